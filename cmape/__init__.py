@@ -1,0 +1,1 @@
+"""cmape: an autopilot for networks."""

@@ -1,0 +1,1 @@
+"""Analyze: from facts to broken intents."""

@@ -1,0 +1,1 @@
+"""Flows on paths over nodes and links."""

@@ -1,0 +1,1 @@
+"""5G slices embedded on the routed network."""

@@ -1,0 +1,1 @@
+"""A network that exists only in memory and follows a Scenario."""

@@ -1,0 +1,242 @@
+"""What the stages hand to each other, and what apps, backends and learners implement.
+
+Everything here names objects, never their ids, so it can be stored and outlives a restart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from cmape.language.writes import Write
+
+if TYPE_CHECKING:
+    from cmape.language.documents import ScenarioSpec
+    from cmape.language.domain import Domain
+    from cmape.language.facts import Facts
+    from cmape.language.vocabulary import Vocabulary
+
+Status = Literal["proposed", "approved", "running", "done", "undone", "refused", "failed", "shadowed", "expired"]
+OPEN: tuple[Status, ...] = ("proposed", "approved", "running")
+Result = Literal["done", "failed", "unknown"]
+
+
+class Step(NamedTuple):
+    """An action with its arguments, or a `wait`: then `site` is its key in the domain and `args` its variables."""
+
+    action: str
+    args: Sequence[Any]
+    site: str | None = None
+
+
+class Branch(NamedTuple):
+    """One line of a decomposition tree, in preorder. `method` is None for a step, and "" for a goal already met."""
+
+    depth: int
+    name: str
+    args: Sequence[Any]
+    method: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A decomposition tree and its steps. `choice` names its methods and their features, as a learner knows it."""
+
+    steps: Sequence[Step]
+    tree: Sequence[Branch] = ()
+    cost: float = 0.0
+    score: float = 0.0
+    choice: str = ""
+
+
+@dataclass(slots=True)
+class Order:
+    """A step as it is journaled and given to the backend. Its `id` is never used twice.
+
+    The action `restore` is the executor's own: it only asks for its `writes` of desired state.
+    """
+
+    id: str
+    action: str
+    args: Sequence[Any]
+    writes: Sequence[Write]
+    inverse: Sequence[Write] = ()
+    undo: Step | None = None
+    repeatable: bool = True
+    result: Result | None = None
+    error: str = ""
+
+
+@dataclass(slots=True)
+class Wave:
+    """Orders that may land in any order. `undoes` is the number of the wave that this one takes back."""
+
+    number: int
+    at: float
+    deadline: float
+    orders: list[Order]
+    undoes: int | None = None
+
+
+@dataclass(slots=True)
+class Change:
+    """A plan on its way through the journal.
+
+    `subject` names the objects that broke the intent, and `by` whoever asked for or approved the change.
+    `decision` holds the strategy and the plans that it weighed, and `progress` the executor's place; both are JSON.
+    """
+
+    id: int
+    at: float
+    intent: str
+    subject: Sequence[str]
+    status: Status
+    plan: Plan
+    reason: str = ""
+    by: str = ""
+    ended: float | None = None
+    decision: dict[str, Any] = field(default_factory=dict)
+    progress: dict[str, Any] = field(default_factory=dict)
+    waves: list[Wave] = field(default_factory=list)
+
+
+class Option(NamedTuple):
+    """A choice open to a learner, with the reward that the twin predicts for it (0 where nothing is predicted)."""
+
+    choice: str
+    predicted: float
+
+
+class Experience(NamedTuple):
+    """What a decision earned. The next observation and options are given only when the intent sets a discount."""
+
+    id: int
+    at: float
+    intent: str
+    change: int | None
+    observation: Sequence[Any]
+    option: Option
+    reward: float
+    next_observation: Sequence[Any] | None = None
+    next_options: Sequence[Option] = ()
+
+
+class Estimate(NamedTuple):
+    """A learner's value for an option, the rewards that it rests on, and by how much predictions miss around it."""
+
+    value: float
+    tries: int
+    miss: float
+
+
+class Learner(Protocol):
+    """Values choices. It is built as `Learner(**options)` and raises `InputError` for options that it cannot take."""
+
+    discount: float
+
+    def estimate(self, observation: Sequence[Any], options: Sequence[Option]) -> list[Estimate]:
+        """One estimate for each option. With no experience, an option is worth what was predicted."""
+
+    def learn(self, experience: Experience) -> None:
+        """Takes in one reward. The same experience in the same order gives the same learner."""
+
+    def dump(self) -> bytes:
+        """Everything learned, in a form that `load` reads in every later release."""
+
+    def load(self, data: bytes) -> None:
+        """Goes on from a dump, or raises `InputError` if it cannot be read."""
+
+
+class Observation(NamedTuple):
+    """Writes that were true of the network at a time. An attribute keeps its latest, whatever order they come in."""
+
+    at: float
+    writes: Sequence[Write]
+
+
+class Outcome(NamedTuple):
+    """How an order ended. It is `done` only once its writes of desired state were read back from the network."""
+
+    order: str
+    result: Result
+    error: str = ""
+
+
+class Report(NamedTuple):
+    """News from a backend. Everything that happened up to `as_of` has now been reported.
+
+    An object that the backend no longer hears from is reported by a write to its `last_seen`.
+    `memory` holds the keys of the backend's own state that changed, to be stored with these facts (None deletes one).
+    """
+
+    as_of: float
+    observations: Sequence[Observation] = ()
+    outcomes: Sequence[Outcome] = ()
+    memory: Mapping[str, Any] = {}
+
+
+class Backend(Protocol):
+    """The only code that touches a network. All calls come from the loop's thread, and none may wait."""
+
+    def attach(self, domain: Domain, models: Sequence[Model], facts: Facts, memory: Mapping[str, Any]) -> None:
+        """Starts to serve a loop, at a start or a reload, given the stored facts (to read only) and its own memory."""
+
+    def poll(self, now: float) -> Report:
+        """What happened since the last call."""
+
+    def due(self) -> float:
+        """When `poll` will next have news; infinity if that is not known."""
+
+    def apply(self, orders: Sequence[Order], now: float) -> None:
+        """Starts orders that are already journaled. Their outcomes come through `poll`."""
+
+    def follow(self, writes: Sequence[Write]) -> None:
+        """Learns of stored edits that need no step, such as a new request."""
+
+    def recall(self, order: str) -> Result | None:
+        """How an order from before a restart ended, or None if it is certain that it never ran."""
+
+    def drift(self, facts: Facts) -> list[Write]:
+        """The writes that would bring our own state in the network back to what the facts desire."""
+
+
+class Model(Protocol):
+    """An app's physics, for the simulated network and the twin alike."""
+
+    @property
+    def outputs(self) -> Sequence[str]:
+        """The observed attributes that `settle` writes, as `Type.attribute`."""
+
+    def settle(self, facts: Facts) -> None:
+        """Writes what would be measured on a network in this state."""
+
+
+class Gauge(NamedTuple):
+    """A metric that an app reads from the facts: `read` gives a value for each of a bounded set of label values."""
+
+    name: str
+    help: str
+    labels: Sequence[str]
+    read: Callable[[Facts], Mapping[tuple[str, ...], float]]
+
+
+@dataclass(frozen=True)
+class App:
+    """One use case. Importing it must stay cheap: kernels are imported where they are first called.
+
+    `populate` creates the objects that the keys in `reads` of a Scenario describe, and `prepare` does the rest of
+    that work which needs kernels. `warm` loads the kernels. `tidy` deletes objects that are long finished.
+    """
+
+    name: str
+    description: str
+    vocabulary: Vocabulary
+    uses: Sequence[str] = ()
+    model: Model | None = None
+    reads: Sequence[str] = ()
+    populate: Callable[[ScenarioSpec, Facts, int], None] | None = None
+    prepare: Callable[[Facts], None] | None = None
+    warm: Callable[[], None] | None = None
+    tidy: Callable[[Facts], None] | None = None
+    gauges: Sequence[Gauge] = ()

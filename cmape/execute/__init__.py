@@ -1,0 +1,1 @@
+"""Execute: from a plan to a guarded, journaled change."""

@@ -1,0 +1,1 @@
+"""The knowledge base: tables and queries."""

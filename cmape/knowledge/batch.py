@@ -1,0 +1,72 @@
+"""What goes into the knowledge base in one transaction, and what a restart gets back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from cmape.contracts import Change, Experience, Wave
+from cmape.language.writes import Write
+
+
+class Version(NamedTuple):
+    """The text of a domain, policy or other document file, known by its SHA-256."""
+
+    path: str
+    digest: str
+    text: str
+
+
+class SavedModel(NamedTuple):
+    """An intent's learner, with all its experience up to the id `upto`. `signature` says what it observes."""
+
+    intent: str
+    agent: str
+    signature: str
+    upto: int
+    at: float
+    data: bytes
+
+
+class Act(NamedTuple):
+    """Something that a person, or the breaker, asked for."""
+
+    at: float
+    who: str
+    what: str
+    target: str
+    detail: Mapping[str, Any]
+
+
+@dataclass(slots=True)
+class Batch:
+    """Everything that the cycles since the last commit changed."""
+
+    # The stored attributes of each object that changed, by (type, name); None for one that is gone.
+    objects: dict[tuple[str, str], Mapping[str, Any] | None] = field(default_factory=dict)
+    history: list[tuple[float, Write]] = field(default_factory=list)
+    # A change's plan is stored only when its id is in `plans`, and a wave only when it is in `waves`.
+    changes: dict[int, Change] = field(default_factory=dict)
+    plans: set[int] = field(default_factory=set)
+    waves: dict[tuple[int, int], Wave] = field(default_factory=dict)
+    experience: list[Experience] = field(default_factory=list)
+    models: dict[str, SavedModel] = field(default_factory=dict)
+    acts: list[Act] = field(default_factory=list)
+    # The stages' and the backend's own state, as JSON by key; None deletes a key.
+    memory: dict[str, Any] = field(default_factory=dict)
+    # The files in force from a time on.
+    versions: tuple[float, list[Version]] | None = None
+
+    def __bool__(self) -> bool:
+        return any(getattr(self, name) for name in self.__slots__)
+
+
+class Stored(NamedTuple):
+    """Where the loop stopped: objects in the order of their creation, open changes, and experience in no model yet."""
+
+    objects: list[Write]
+    changes: list[Change]
+    models: list[SavedModel]
+    experience: list[Experience]
+    memory: dict[str, Any]
+    last_change: int
+    last_experience: int

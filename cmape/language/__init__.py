@@ -1,0 +1,1 @@
+"""Facts, expressions, actions and the YAML documents."""

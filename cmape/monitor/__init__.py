@@ -1,0 +1,1 @@
+"""Monitor: from reports and requests to facts."""

@@ -1,0 +1,1 @@
+"""Topologies, traffic, and the path and flow kernels."""

@@ -1,0 +1,1 @@
+"""Plan: from a broken intent to the plan that should restore it."""

@@ -1,0 +1,1 @@
+"""The hierarchical task network planner."""

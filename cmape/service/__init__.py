@@ -1,0 +1,1 @@
+"""The daemon: its scheduler, HTTP API and metrics."""

@@ -1,0 +1,1 @@
+"""The shipped intents and guards."""
