@@ -16,6 +16,7 @@ MAX_BYTES = 64 * 2**20
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
 _LONGEST_HEADER = 10_000
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # A heading may end in the unit of its cells: `delay (ms)`, `capacity [Gbit/s]`, `rate_mbps`.
 _HEADING = re.compile(r"(.*?)(?:[(\[](.*)[)\]]|[ _-]([kmgt]?(?:bps|bit/s|b/s)|[mu]?s))?", re.IGNORECASE | re.DOTALL)
 
@@ -79,8 +80,9 @@ def read_table(path: Path, synonyms: Mapping[str, Sequence[str]], required: Sequ
             for name in columns:
                 if name in required and not row.text(name):
                     raise InputError(f"the cell {name!r} is empty", row.place(name))
-                if "\n" in row.text(name):
-                    raise InputError(f"the cell {name!r} spans lines; is a quote left open?", row.place(name))
+                if control := _CONTROL.search(row.text(name)):
+                    fault = "spans lines; is a quote left open?" if control[0] == "\n" else f"holds {control[0]!r}"
+                    raise InputError(f"the cell {name!r} {fault}", row.place(name))
             yield row
     except csv.Error as error:
         raise InputError(f"not CSV: {error}", Place(file, header_line + records.line_num, 1)) from None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+from unicodedata import normalize
 
 import topohub
 
@@ -126,11 +127,23 @@ def _reader(path: Path, readers: Mapping[str, _Reader], what: str) -> _Reader:
 
 def _csv_topology(path: Path, capacity: float) -> Topology:
     rows = list(read_table(path, _LINK_COLUMNS, required=("from", "to")))
+    _check_spellings(rows)
     return replace(
         from_links([_csv_link(row, capacity) for row in rows]),
         capacity_assumed=not all(row.text("capacity") for row in rows),
         delay_assumed=not all(row.text("delay") for row in rows),
     )
+
+
+def _check_spellings(rows: Iterable[Row]) -> None:
+    """Refuses `Oslo` beside `OSLO`: as two nodes they would silently cut the network."""
+    spellings: dict[str, str] = {}
+    for row in rows:
+        for end in _ENDS:
+            node = row.text(end)
+            if (first := spellings.setdefault(normalize("NFKC", node).casefold(), node)) != node:
+                cause = f"node {node!r} differs from {first!r} only in letter case or form; spell them the same"
+                raise InputError(cause, row.place(end))
 
 
 def _csv_link(row: Row, default_capacity: float) -> Link:

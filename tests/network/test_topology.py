@@ -76,6 +76,8 @@ def test_a_demand_list_gives_named_demands(saved):
         ("from,to,capacty\nA,B,1G\n", ":1:3: unknown column 'capacty'; did you mean 'capacity'"),
         ("from,to,to\nA,B,C\n", ":1:2: the column 'to' appears twice"),
         ('from,to\nA,"B\nB,C\n', ":3:2: the cell 'to' spans lines"),
+        (LINKS + "A,no,1G,1ms", ":6:2: node 'no' differs from 'NO'"),
+        (LINKS + "A,C\0,1G,1ms", ":6:2: the cell 'to' holds"),
         (LINKS + "A,C", ":6:1: the row has 2 cells"),
         (LINKS + "A,C,2,5G,1ms", ":6:1: the row has 5 cells"),
         (LINKS + "A,,1G,1ms", ":6:2: the cell 'to' is empty"),
