@@ -17,16 +17,18 @@ class Quantity(NamedTuple):
     dimension: Dimension | None
 
 
-_DIGITS = r"[0-9]++(?:_[0-9]++)*+"
-_NUMBER = rf"(?:{_DIGITS}(?:\.(?:{_DIGITS})?+)?+|\.{_DIGITS})(?:[eE][+-]?[0-9]++)?+"
+# Atomic groups keep matching linear. Possessive quantifiers would too, but on groups they misbehave in Python 3.11.2.
+_DIGITS = r"[0-9]+(?:_[0-9]+)*"
+_NUMBER = rf"(?>(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][+-]?[0-9]+)?)"
 _KEYWORD = r"(?:and|or|not|in|is|if|else|for)\b"
+_GAP = r"(?>[ \t]*)"
 # In `10G/s.rate` the slash divides by a variable, so it is no part of the unit.
-_UNIT = rf"(?:%|(?!{_KEYWORD})[^\W\d]++(?:/(?i:s|sec)(?![\w.\[(]))?+)"
+_UNIT = rf"(?>%|(?!{_KEYWORD})[^\W\d]+(?:/(?i:s|sec)(?![\w.\[(]))?)"
 
 # One unsigned number in an expression, with its unit if it has one. Any word but a keyword counts as a unit here.
-QUANTITY = re.compile(rf"(?<![\w.]){_NUMBER}(?:[ \t]*+{_UNIT}(?:[ \t]*+{_NUMBER}[ \t]*+{_UNIT})*+\w*+)?+")
-_TERM = re.compile(rf"({_NUMBER})[ \t]*+({_UNIT})?[ \t]*+")
-_TERMS = re.compile(rf"{_NUMBER}|(?:{_NUMBER}[ \t]*+{_UNIT}[ \t]*+)++")
+QUANTITY = re.compile(rf"(?<![\w.]){_NUMBER}(?:{_GAP}{_UNIT}(?:{_GAP}{_NUMBER}{_GAP}{_UNIT})*[0-9]*)?")
+_TERM = re.compile(rf"({_NUMBER}){_GAP}({_UNIT})?")
+_TERMS = re.compile(rf"{_NUMBER}|(?:{_NUMBER}{_GAP}{_UNIT}{_GAP})+")
 
 _LONGEST = 100
 _EXACT = Context(prec=_LONGEST, traps=[])
