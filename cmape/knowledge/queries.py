@@ -1,0 +1,117 @@
+"""Everything that is read from the knowledge base. Each function runs in one snapshot."""
+
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy import Column, ColumnElement, Connection, func, select
+
+from cmape.contracts import OPEN, Change
+from cmape.knowledge import rows, tables
+from cmape.knowledge.batch import Act, Stored
+from cmape.knowledge.rows import key
+from cmape.knowledge.tables import changes, experience, models, plans, subjects, waves
+from cmape.language.writes import Write
+
+_LARGEST = 2**63 - 1
+_CHANGES = select(changes, plans.c.cost, plans.c.score, plans.c.body).outerjoin(plans, plans.c.change == changes.c.id)
+
+
+class HistoryRow(NamedTuple):
+    """One write to an object. Its `id` pages through the history."""
+
+    id: int
+    at: float
+    write: Write
+
+
+class ActRow(NamedTuple):
+    """One entry of the audit trail. Its `id` pages through them."""
+
+    id: int
+    act: Act
+
+
+def load(connection: Connection) -> Stored:
+    objects = connection.scalars(select(tables.facts.c.body).order_by(tables.facts.c.created)).all()
+    unlearned = (
+        select(experience)
+        .outerjoin(models, models.c.intent == experience.c.intent)
+        .where(models.c.upto.is_(None) | (experience.c.id > models.c.upto))
+        .order_by(experience.c.id)
+    )
+    marks = connection.execute(select(tables.lease)).one()
+    return Stored(
+        objects=[*map(rows.read_write, objects)],
+        changes=_whole_changes(connection, changes.c.status.in_(OPEN)),
+        models=sorted(map(rows.read_model, connection.execute(select(models)))),
+        experience=[*map(rows.read_experience, connection.execute(unlearned))],
+        memory=dict(sorted(map(orjson.loads, connection.scalars(select(tables.memory.c.body))))),
+        last_change=marks.last_change,
+        last_experience=marks.last_experience,
+    )
+
+
+def find_changes(
+    connection: Connection,
+    intent: str | None,
+    status: str | None,
+    subject: str | None,
+    since: float | None,
+    before: int | None,
+    limit: int,
+) -> list[Change]:
+    query, number = _CHANGES, changes.c.id
+    if subject is not None:
+        query = query.join(subjects, subjects.c.change == number).where(subjects.c.name == key(subject))
+        number = subjects.c.change
+    if intent is not None:
+        query = query.where(changes.c.intent == key(intent))
+    if status is not None:
+        query = query.where(changes.c.status == key(status))
+    if since is not None:
+        # The lowest id stops the scan from the newest change. `+ 0` keeps each query off the other's index.
+        lowest = connection.scalar(select(func.min(changes.c.id + 0)).where(changes.c.at >= since))
+        if lowest is None:
+            return []
+        query = query.where(number >= lowest, changes.c.at + 0 >= since)
+    return [*map(rows.read_change, connection.execute(_page(query, number, before, limit)))]
+
+
+def find_change(connection: Connection, number: int) -> Change | None:
+    return next(iter(_whole_changes(connection, changes.c.id == _fit(number))), None)
+
+
+def history(connection: Connection, kind: str, name: str, before: int | None, limit: int) -> list[HistoryRow]:
+    table = tables.history
+    query = select(table.c.id, table.c.at, table.c.body).where(table.c.type == key(kind), table.c.name == key(name))
+    found = connection.execute(_page(query, table.c.id, before, limit))
+    return [HistoryRow(number, at, rows.read_write(body)) for number, at, body in found]
+
+
+def acts(connection: Connection, before: int | None, limit: int) -> list[ActRow]:
+    found = connection.execute(_page(select(tables.acts), tables.acts.c.id, before, limit))
+    return [ActRow(row.id, rows.read_act(row)) for row in found]
+
+
+def sizes(connection: Connection) -> dict[str, int]:
+    count = select(func.count())
+    return {name: connection.scalars(count.select_from(table)).one() for name, table in tables.metadata.tables.items()}
+
+
+def _whole_changes(connection: Connection, condition: ColumnElement[bool]) -> list[Change]:
+    found = {row.id: rows.read_change(row) for row in connection.execute(_CHANGES.where(condition))}
+    theirs = select(waves).where(waves.c.change.in_(select(changes.c.id).where(condition))).order_by(waves.c.number)
+    for row in connection.execute(theirs):
+        found[row.change].waves.append(rows.read_wave(row))
+    return [found[number] for number in sorted(found)]
+
+
+def _page(query: Any, number: Column[Any], before: int | None, limit: int) -> Any:
+    if before is not None:
+        query = query.where(number < _fit(before))
+    return query.order_by(number.desc()).limit(min(max(limit, 0), 2**31 - 1))
+
+
+def _fit(number: int) -> int:
+    """A number from a user, brought into the range that both databases take."""
+    return min(max(number, -1), _LARGEST)
