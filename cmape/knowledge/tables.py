@@ -46,6 +46,7 @@ changes = Table(
     *_columns(body=Text),
     Index("changes_by_intent", "intent", "id"),
     Index("changes_by_status", "status", "id"),
+    Index("changes_by_both", "intent", "status", "id"),
     Index("changes_by_time", "at", "id"),
 )
 subjects = Table(

@@ -37,6 +37,7 @@ def upgrade() -> None:
     op.create_index("history_by_time", "history", ["at"])
     op.create_index("changes_by_intent", "changes", ["intent", "id"])
     op.create_index("changes_by_status", "changes", ["status", "id"])
+    op.create_index("changes_by_both", "changes", ["intent", "status", "id"])
     op.create_index("changes_by_time", "changes", ["at", "id"])
     op.create_index("subjects_by_name", "subjects", ["name", "change"])
     op.create_index("experience_by_time", "experience", ["at"])
