@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 from cmape.language.writes import Write
 
 if TYPE_CHECKING:
-    from cmape.language.documents import ScenarioSpec
+    from cmape.language.documents.scenario import ScenarioSpec
     from cmape.language.domain import Domain
     from cmape.language.facts import Facts
     from cmape.language.vocabulary import Vocabulary
@@ -49,12 +49,17 @@ class Plan:
     score: float = 0.0
     choice: str = ""
 
+    @property
+    def actions(self) -> list[Step]:
+        """The steps that are not waits."""
+        return [step for step in self.steps if step.site is None]
+
 
 @dataclass(slots=True)
 class Order:
     """A step as it is journaled and given to the backend. Its `id` is never used twice.
 
-    The action `restore` is the executor's own: it only asks for its `writes` of desired state.
+    The action `restore_state` is the executor's own: it only asks for its `writes` of desired state.
     """
 
     id: str
@@ -123,11 +128,11 @@ class Experience(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """A learner's value for an option, the rewards that it rests on, and by how much predictions miss around it."""
+    """A learner's value for an option, how many rewards it rests on, and its standard error."""
 
     value: float
     tries: int
-    miss: float
+    error: float
 
 
 class Learner(Protocol):
@@ -156,7 +161,11 @@ class Observation(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """How an order ended. It is `done` only once its writes of desired state were read back from the network."""
+    """How an order ended.
+
+    It is `done` only once its writes of desired state were read back from the network, and `failed` only if it is
+    certain that nothing of it is left there. Anything else is `unknown`.
+    """
 
     order: str
     result: Result
@@ -166,7 +175,9 @@ class Outcome(NamedTuple):
 class Report(NamedTuple):
     """News from a backend. Everything that happened up to `as_of` has now been reported.
 
-    An object that the backend no longer hears from is reported by a write to its `last_seen`.
+    What an order did to observed attributes comes no later than an `as_of` at or after its outcome; its writes of
+    desired state are never reported back. An object that the backend no longer hears from is reported by a write
+    to its `last_seen`.
     `memory` holds the keys of the backend's own state that changed, to be stored with these facts (None deletes one).
     """
 
@@ -176,11 +187,37 @@ class Report(NamedTuple):
     memory: Mapping[str, Any] = {}
 
 
-class Backend(Protocol):
-    """The only code that touches a network. All calls come from the loop's thread, and none may wait."""
+class Start(NamedTuple):
+    """What a backend is given. `facts` are to be read only; `edits` is how the files changed them at this start."""
 
-    def attach(self, domain: Domain, models: Sequence[Model], facts: Facts, memory: Mapping[str, Any]) -> None:
-        """Starts to serve a loop, at a start or a reload, given the stored facts (to read only) and its own memory."""
+    now: float
+    seed: int
+    domain: Domain
+    apps: Sequence[App]
+    facts: Facts
+    edits: Sequence[Write]
+    memory: Mapping[str, Any]
+
+
+class Backend(Protocol):
+    """The only code that touches a network. All calls come from the loop's thread, and none may wait.
+
+    Its entry point is called as `create(options, seed)`, with the other keys of a Config's `backend` as YAML nodes.
+    """
+
+    @property
+    def simulated(self) -> bool:
+        """Whether nothing real can come to harm."""
+
+    @property
+    def uses(self) -> Sequence[str]:
+        """The apps whose types it needs."""
+
+    def declare(self, domain: Domain, apps: Sequence[App], facts: Facts) -> None:
+        """Adds to new facts the objects that its configuration describes, and checks the rest of it."""
+
+    def attach(self, start: Start) -> None:
+        """Begins to serve a loop, at a start or a reload."""
 
     def poll(self, now: float) -> Report:
         """What happened since the last call."""
@@ -225,8 +262,9 @@ class Gauge(NamedTuple):
 class App:
     """One use case. Importing it must stay cheap: kernels are imported where they are first called.
 
-    `populate` creates the objects that the keys in `reads` of a Scenario describe, and `prepare` does the rest of
-    that work which needs kernels. `warm` loads the kernels. `tidy` deletes objects that are long finished.
+    `populate(scenario, facts, seed)` creates, without kernels, the objects that the keys in `reads` of a Scenario
+    describe. `prepare(facts, writes)` gives those that the writes created their starting state. `warm` loads the
+    kernels. `tidy` deletes objects that are long finished.
     """
 
     name: str
@@ -236,7 +274,7 @@ class App:
     model: Model | None = None
     reads: Sequence[str] = ()
     populate: Callable[[ScenarioSpec, Facts, int], None] | None = None
-    prepare: Callable[[Facts], None] | None = None
+    prepare: Callable[[Facts, Sequence[Write]], None] | None = None
     warm: Callable[[], None] | None = None
     tidy: Callable[[Facts], None] | None = None
     gauges: Sequence[Gauge] = ()

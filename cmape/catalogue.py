@@ -1,0 +1,92 @@
+"""What is installed: the apps, backends and agents of the entry points, and the shipped YAML."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib import metadata, resources
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from cmape.contracts import App
+from cmape.errors import InputError, unknown
+from cmape.language.documents.files import Document, documents_in, of_kind, sources_at
+from cmape.language.documents.runbooks import DomainSpec
+from cmape.language.documents.text import place_of
+from cmape.language.domain import Domain
+
+Group = Literal["apps", "backends", "agents"]
+Folder = Literal["domains", "policies", "scenarios"]
+
+
+class Runbooks(NamedTuple):
+    """A domain, and the apps that it stands on, each after those that it uses."""
+
+    domain: Domain
+    apps: Sequence[App]
+
+
+@cache
+def installed(group: Group) -> dict[str, metadata.EntryPoint]:
+    return {entry.name: entry for entry in metadata.entry_points(group=f"cmape.{group}")}
+
+
+def plugin(group: Group, name: str) -> Any:
+    if name not in installed(group):
+        raise unknown(group.removesuffix("s"), name, installed(group), place_of(name))
+    return installed(group)[name].load()
+
+
+def shipped_folder(folder: Folder) -> Path:
+    return Path(str(resources.files(f"cmape.{folder}")))
+
+
+@cache
+def shipped(folder: Folder) -> Sequence[Document[Any]]:
+    return [document for source in sources_at(shipped_folder(folder)) for document in documents_in(source)]
+
+
+def runbooks(
+    documents: Sequence[Document[DomainSpec]], apps: Iterable[str] = (), others: Sequence[Document[DomainSpec]] = ()
+) -> Runbooks:
+    """Compiles domains and apps with all that they use.
+
+    A name in `uses` brings in the app and the domain of that name. The domain is looked for among the documents,
+    then among `others`, then among the shipped ones.
+    """
+    own: dict[str, Document[DomainSpec]] = {}
+    for document in documents:
+        if (first := own.setdefault(document.name, document)) is not document:
+            cause = f"a second Domain named {str(document.name)!r}; the first is at {first.place}"
+            raise InputError(cause, document.place)
+    found_apps: dict[str, App] = {}
+    ordered: dict[str, Document[DomainSpec]] = {}
+
+    def add_app(name: str) -> None:
+        if name not in found_apps:
+            app: App = plugin("apps", name)
+            for used in app.uses:
+                add_app(used)
+            found_apps[name] = app
+
+    def add_domain(document: Document[DomainSpec], users: tuple[str, ...]) -> None:
+        if document.name in ordered:
+            return
+        for name in document.spec.uses:
+            known = {d.name: d for d in [*of_kind(shipped("domains"), DomainSpec), *others]} | own
+            if name in installed("apps"):
+                add_app(name)
+            elif name not in known:
+                raise unknown("app or domain", name, [*installed("apps"), *known], place_of(name))
+            if name in users or len(users) > 64:
+                raise InputError(
+                    f"domains use each other without end: {' -> '.join([*users, document.name, name])}", place_of(name)
+                )
+            if name in known and name != document.name:
+                add_domain(known[name], (*users, document.name))
+        ordered[document.name] = document
+
+    for name in apps:
+        add_app(name)
+    for document in documents:
+        add_domain(document, ())
+    used_apps = list(found_apps.values())
+    return Runbooks(Domain([app.vocabulary for app in used_apps], list(ordered.values())), used_apps)

@@ -1,0 +1,164 @@
+"""Between the store's ids and the names in JSON: values, and writes to whole objects."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from cmape.errors import InputError
+from cmape.language.facts import Column, Delta, Facts, Table
+from cmape.language.types import Type
+from cmape.language.writes import Write
+
+_PLAIN = {"bool": bool, "int": int, "str": str}
+
+
+def encode(facts: Facts, type: Type, value: Any) -> Any:
+    """A value as JSON. JSON has no infinity, so that is the text "inf"."""
+    kind = type.kind
+    if kind in _PLAIN:
+        return value
+    if kind == "object":
+        return facts.tables[type.name].names[value] if value else None
+    if value is None:
+        return None
+    if type.item is not None:
+        if kind == "optional":
+            return encode(facts, type.item, value)
+        if type.item.kind == "object":
+            names = facts.tables[type.item.name].names
+            return [names[id] for id in value]
+        return [encode(facts, type.item, item) for item in value]
+    if kind == "record":
+        return {name: encode(facts, part, value[i]) for i, (name, part) in enumerate(type.fields.items())}
+    if kind == "list":
+        return []
+    return float(value) if math.isfinite(value) else str(value)
+
+
+def decode(facts: Facts, type: Type, value: Any) -> Any:
+    """The value for some JSON. Raises `InputError` if it names an object that is gone, or is of another type."""
+    kind = type.kind
+    try:
+        if value is None and kind == "optional":
+            return type.blank
+        if kind == "object" and isinstance(value, str):
+            return facts.tables[type.name].id(value)
+        if kind == "optional":
+            return decode(facts, type.present, value)
+        if kind == "list" and isinstance(value, list | tuple):
+            return tuple([decode(facts, type.item or type, item) for item in value])
+        if kind == "record":
+            return type.make(*[decode(facts, part, value[name]) for name, part in type.fields.items()])
+        if kind in _PLAIN:
+            if isinstance(value, _PLAIN[kind]):
+                return _PLAIN[kind](value)
+        elif type.numeric:
+            return float(value)
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise InputError(f"{str(value)[:80]!r} is not a value of type {type}")
+
+
+def encode_all(facts: Facts, types: Iterable[Type], values: Iterable[Any]) -> list[Any]:
+    return [encode(facts, type, value) for type, value in zip(types, values, strict=True)]
+
+
+def decode_all(facts: Facts, types: Sequence[Type], values: Sequence[Any]) -> tuple[Any, ...]:
+    if len(types) != len(values):
+        raise InputError(f"{len(types)} values are needed, not {len(values)}")
+    return tuple([decode(facts, type, value) for type, value in zip(types, values, strict=True)])
+
+
+def row(facts: Facts, table: Table, id: int) -> dict[str, Any]:
+    """The observed and desired attributes of an object, as JSON."""
+    return {column.field.name: encode(facts, column.field.type, column.data[id]) for column in table.stored}
+
+
+def dump(facts: Facts) -> list[Write]:
+    """Writes that create every object."""
+    return [
+        Write("create", table.name, table.names[id], row(facts, table, id))
+        for table in facts.tables.values()
+        for id in table.members
+    ]
+
+
+def writes_of(facts: Facts, delta: Delta, *, inverse: bool = False) -> list[Write]:
+    """The writes that make a delta from the state before it, or with `inverse` take it back. None is derived."""
+    objects: dict[tuple[Table, int], dict[Column, Any]] = {}
+    for column, rows in delta.items():
+        if column.field.kind != "derived" or column is column.table.exists:
+            for id, old in rows.items():
+                objects.setdefault((column.table, id), {})[column] = old
+    writes = []
+    for (table, id), olds in objects.items():
+        exists = table.exists.data[id]
+        existed = olds.pop(table.exists, exists)
+        before, after = (exists, existed) if inverse else (existed, exists)
+        if not after:
+            if before:
+                writes.append(Write("delete", table.name, table.names[id], {}))
+        elif olds or not before:
+            values = {
+                c.field.name: encode(facts, c.field.type, olds[c] if inverse and c in olds else c.data[id])
+                for c in (olds if before else table.stored)
+            }
+            writes.append(Write("set" if before else "create", table.name, table.names[id], values))
+    return writes
+
+
+def apply(facts: Facts, writes: Sequence[Write]) -> list[str]:
+    """Makes the writes, in any order among objects, and says what it had to leave out because it no longer fits.
+
+    Creating an object that exists sets its attributes. Writes to one object must not delete it and create it again.
+    """
+    left_out = []
+    tables = facts.tables
+    for op, type, name, _ in writes:
+        if op == "create" and type in tables and not tables[type].find(name):
+            facts.create(type, name)
+    for op, type, name, values in writes:
+        if type not in tables:
+            left_out.append(f"the type {type} is not declared")
+        elif op != "delete" and (id := tables[type].find(name)):
+            left_out += _assign(facts, tables[type], id, values)
+    for op, type, name, _ in writes:
+        if op == "delete" and type in tables:
+            facts.delete(type, tables[type].find(name))
+    return left_out
+
+
+def _assign(facts: Facts, table: Table, id: int, values: Mapping[str, Any]) -> list[str]:
+    left_out = []
+    for attribute, json in values.items():
+        column = table.columns.get(attribute)
+        if column is None or column.field.kind == "derived":
+            left_out.append(f"{table.name}.{attribute} is not declared")
+            continue
+        try:
+            value = decode(facts, column.field.type, json)
+        except InputError as error:
+            left_out.append(f"{attribute} of {table.name} {table.names[id]!r}: {error}")
+        else:
+            if value != column.data[id]:
+                column.write(id, value)
+    return left_out
+
+
+def show(json: Any) -> str:
+    """A value as a person reads it in a step or a log line. A path is its nodes, as in `A>B>C 50%`."""
+    if isinstance(json, str):
+        return json if json.isprintable() else repr(json)
+    if isinstance(json, float):
+        return f"{json:.10g}"
+    if isinstance(json, list | tuple):
+        return f"[{', '.join(map(show, json))}]"
+    if isinstance(json, dict) and json.keys() == {"nodes", "links", "share"}:
+        return ">".join(map(show, json["nodes"])) + ("" if json["share"] == 1 else f" {json['share']:.0%}")
+    if isinstance(json, dict):
+        return f"{{{', '.join(f'{name}: {show(value)}' for name, value in json.items())}}}"
+    return {None: "None", True: "true", False: "false"}[json] if json is None or type(json) is bool else str(json)
+
+
+def show_call(name: str, args: Iterable[Any]) -> str:
+    return f"{name}({', '.join(map(show, args))})"

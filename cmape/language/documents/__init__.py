@@ -1,0 +1,1 @@
+"""The YAML documents: their text, and the shape of each kind."""

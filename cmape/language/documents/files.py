@@ -1,0 +1,101 @@
+"""Files and folders of documents."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import Field
+
+from cmape.errors import InputError, Place
+from cmape.language.documents.config import ConfigSpec
+from cmape.language.documents.fields import Spec, Word, one_of
+from cmape.language.documents.policies import GuardSpec, IntentSpec
+from cmape.language.documents.runbooks import DomainSpec, ProblemSpec
+from cmape.language.documents.scenario import ScenarioSpec
+from cmape.language.documents.text import Source, parse, place_of
+
+KINDS: dict[str, type[Spec]] = {
+    "Domain": DomainSpec,
+    "Problem": ProblemSpec,
+    "Intent": IntentSpec,
+    "Guard": GuardSpec,
+    "Scenario": ScenarioSpec,
+    "Config": ConfigSpec,
+}
+S = TypeVar("S", bound=Spec)
+
+
+class _Metadata(Spec):
+    name: Word
+    description: str = ""
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+
+
+class _Envelope(Spec):
+    version: Annotated[str, one_of("cmape/v1")] = Field(alias="apiVersion")
+    kind: Annotated[str, one_of(*KINDS)]
+    metadata: _Metadata
+    spec: Any = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Document(Generic[S]):
+    kind: str
+    name: str
+    description: str
+    spec: S
+    source: Source
+
+    @property
+    def place(self) -> Place | None:
+        return place_of(self.name)
+
+
+def documents_in(source: Source) -> list[Document[Any]]:
+    documents = []
+    for node in parse(source):
+        envelope = _Envelope.model_validate(node)
+        try:
+            spec = KINDS[envelope.kind].model_validate(envelope.spec)
+        except InputError as error:
+            raise InputError(error.cause, error.place or envelope.place) from None
+        documents.append(Document(envelope.kind, envelope.metadata.name, envelope.metadata.description, spec, source))
+    return documents
+
+
+def sources_at(path: Path, named_at: Place | None = None) -> list[Source]:
+    """A file, or the YAML files in and below a folder, by name. Hidden files and folders are passed over."""
+    if not path.is_dir():
+        return [Source.read(path, named_at)]
+    return [
+        Source.read(file, named_at)
+        for file in sorted(path.rglob("*"))
+        if file.suffix.lower() in (".yaml", ".yml")
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        and not file.is_dir()
+    ]
+
+
+def of_kind(documents: Iterable[Document[Any]], spec: type[S]) -> list[Document[S]]:
+    return [document for document in documents if isinstance(document.spec, spec)]
+
+
+def read_one(path: Path, spec: type[S], named_at: Place | None = None) -> Document[S]:
+    """The one document of a kind in a file, which may hold other kinds too."""
+    documents = documents_in(Source.read(path, named_at))
+    found = of_kind(documents, spec)
+    kind = next(name for name, known in KINDS.items() if known is spec)
+    if len(found) > 1:
+        raise InputError(f"a second {kind}; this file must hold just one", found[1].place)
+    if not found:
+        held = " and ".join(sorted({document.kind for document in documents})) or "no document"
+        raise InputError(f"a {kind} is needed, but this file holds {held}", Place(str(path), 1, 1))
+    return found[0]
+
+
+def beside(name: str) -> Path:
+    """A path written in a document, which is relative to that document's file."""
+    place = place_of(name)
+    return (Path(place.file).parent if place else Path()) / Path(name).expanduser()

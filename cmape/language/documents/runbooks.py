@@ -1,0 +1,138 @@
+"""The shape of a Domain and of a Problem."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainValidator
+
+from cmape.errors import InputError
+from cmape.language.documents.fields import (
+    Amount,
+    Duration,
+    Expression,
+    Flag,
+    Many,
+    Objects,
+    Period,
+    Spec,
+    Word,
+    one_of,
+)
+from cmape.language.documents.text import Items, Text, is_null, place_of
+
+
+class AttributeSpec(Spec):
+    type: Word
+    default: Any = None
+    kind: Annotated[Literal["observed", "desired"], one_of("observed", "desired")] = "observed"
+    derived: Expression | None = None
+    description: str = ""
+
+
+def _attribute(node: Any) -> Any:
+    """Spells out the short form, `bool = true`."""
+    if not isinstance(node, Text):
+        return node
+    type, equals, default = (part.strip() for part in node.partition("="))
+    if not equals:
+        return AttributeSpec.model_construct(type=node, place=node.place)
+    value: Any = _unquoted(node, default)
+    if default[:1] == "[" and default[-1:] == "]":
+        value = Items(_unquoted(node, item.strip()) for item in default[1:-1].split(",") if item.strip())
+        value.place = node.place
+    return AttributeSpec.model_construct(type=node.part(type), default=value, place=node.place)
+
+
+def _unquoted(node: Text, value: str) -> Text:
+    quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+    text = node.part(value[1:-1] if quoted else value)
+    text.style = value[0] if quoted else ""
+    return text
+
+
+class CreateSpec(Spec):
+    type: Word
+    name: Expression
+
+
+class ActionSpec(Spec):
+    description: str = ""
+    params: dict[Word, Word] = Field(default_factory=dict)
+    when: Expression | None = None
+    create: dict[Word, CreateSpec] = Field(default_factory=dict)
+    set: dict[Word, Expression] = Field(default_factory=dict)
+    delete: Many[Expression] = Field(default_factory=list)
+    cost: Expression = "1"
+    undo: Word | None = None
+    timeout: Period = 30.0
+    repeatable: Flag | None = None
+
+
+def _step(node: Any) -> Any:
+    if isinstance(node, dict):
+        if "wait" not in node and "for" not in node:
+            raise InputError("a step is a call such as `move(flow)`, or a mapping with `for` or `wait`", place_of(node))
+        return (WaitSpec if "wait" in node else ForSpec).model_validate(node)
+    if not isinstance(node, str) or not node:
+        raise InputError("a step is a call such as `move(flow)`", place_of(node))
+    return node
+
+
+Steps = Many[Annotated[Any, PlainValidator(_step)]]
+
+
+class ForSpec(Spec):
+    each: dict[Word, Expression] = Field(alias="for")
+    where: Expression | None = None
+    order_by: Many[Expression] = Field(default_factory=list)
+    do: Steps
+
+
+class WaitSpec(Spec):
+    wait: Expression
+    within: Period
+    hold: Duration = 0.0
+    otherwise: Steps | None = Field(None, alias="else")
+
+
+class MethodSpec(Spec):
+    description: str = ""
+    when: Expression | None = None
+    choose: dict[Word, Expression] = Field(default_factory=dict)
+    where: Expression | None = None
+    order_by: Many[Expression] = Field(default_factory=list)
+    features: Many[Expression] | None = None
+    do: Steps = Field(default_factory=list)
+
+
+_MAY_BE_EMPTY = BeforeValidator(lambda node: {} if is_null(node) else node)
+
+
+class TaskSpec(Spec):
+    description: str = ""
+    params: dict[Word, Word] = Field(default_factory=dict)
+    goal: Expression | None = None
+    methods: dict[Word, Annotated[MethodSpec, _MAY_BE_EMPTY]]
+
+
+class DomainSpec(Spec):
+    uses: Many[Word] = Field(default_factory=list)
+    types: dict[Word, Annotated[dict[Word, Annotated[AttributeSpec, BeforeValidator(_attribute)]], _MAY_BE_EMPTY]] = (
+        Field(default_factory=dict)
+    )
+    objects: Objects = Field(default_factory=dict)
+    actions: dict[Word, Annotated[ActionSpec, _MAY_BE_EMPTY]] = Field(default_factory=dict)
+    tasks: dict[Word, TaskSpec] = Field(default_factory=dict)
+
+
+class PreferenceSpec(Spec):
+    that: Expression
+    weight: Amount = 1.0
+
+
+class ProblemSpec(Spec):
+    objects: Objects = Field(default_factory=dict)
+    tasks: Steps
+    prefer: Many[PreferenceSpec] = Field(default_factory=list)
+    minimize: Expression | None = None

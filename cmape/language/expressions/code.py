@@ -1,0 +1,191 @@
+"""Scopes, and the Python functions that are built in them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from cmape.errors import InputError
+from cmape.language.documents.text import Text, place_of
+from cmape.language.expressions.calls import translate_call
+from cmape.language.expressions.runtime import MAX_ITEMS_VISITED, NAMESPACE, EvaluationError
+from cmape.language.expressions.syntax import Parsed, brief, parse
+from cmape.language.expressions.terms import Term, Translator
+from cmape.language.facts import Facts
+from cmape.language.reads import Needs, Read
+from cmape.language.schema import Field, Schema, check_name
+from cmape.language.types import BOOL, FLOAT, STR, Type
+from cmape.language.vocabulary import Function
+
+MAX_SIZE = 20_000
+MAX_FORMULA_DEPTH = 8
+
+
+@dataclass(frozen=True)
+class Expression:
+    """`call(facts, *variables)`, with one more argument, from `before`, in a scope that keeps `old` values."""
+
+    text: str
+    type: Type
+    call: Callable[..., Any]
+    needs: Needs
+    olds: Sequence[Expression] = ()
+
+    def before(self, facts: Facts, *variables: Any) -> tuple[Any, ...]:
+        """The values for each `old(...)`, read now."""
+        return tuple([old.attempt(facts, *variables) for old in self.olds])
+
+    def attempt(self, facts: Facts, *variables: Any) -> Any:
+        """The value, or the error in its place."""
+        try:
+            return self.call(facts, *variables)
+        except EvaluationError as error:
+            return error
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What expressions may name.
+
+    `old(x)` is an error ("never"), is x itself ("same"), or is read ahead of time ("kept"). Objects that are named
+    must be in `known`, if that is given, and with `bare_names` they need no `Type["..."]`.
+    """
+
+    schema: Schema
+    variables: Mapping[str, Type] = field(default_factory=dict)
+    old: Literal["never", "same", "kept"] = "never"
+    known: Facts | None = None
+    bare_names: bool = False
+    extra: Sequence[Function] = ()
+    formulas: tuple[Field, ...] = ()
+
+    @property
+    def functions(self) -> Mapping[str, Function]:
+        return {**self.schema.functions, **{function.name: function for function in self.extra}}
+
+    def with_variables(self, variables: Mapping[str, Type]) -> Scope:
+        for name in variables:
+            check_name(name, "a variable")
+            if name in self.variables:
+                raise InputError(f"there is already a variable {str(name)!r} here; choose another name", place_of(name))
+        return replace(self, variables={**self.variables, **variables})
+
+    def with_params(self, params: Mapping[str, str]) -> Scope:
+        return self.with_variables({name: self.schema.type(text) for name, text in params.items()})
+
+    def expression(self, text: str, wanted: Type | None = None) -> Expression:
+        parsed = parse_value(text, wanted, self)
+        return self.compile(parsed, parsed.tree, wanted)
+
+    def condition(self, text: str) -> Expression:
+        return self.expression(text, BOOL)
+
+    def number(self, text: str) -> Expression:
+        return self.expression(text, FLOAT)
+
+    def compile(self, parsed: Parsed, node: ast.expr, wanted: Type | None = None) -> Expression:
+        code = Code(self)
+        at = code.translator(parsed)
+        term = at.typed(node, wanted) if wanted else at.term(node)
+        code.line(f"return {term.code}", parsed.text)
+        return Expression(parsed.text, term.type, code.function(), code.needs, code.olds)
+
+    def formula(self, of: Field) -> Expression:
+        """A derived attribute's expression over `self`, compiled once."""
+        text = of.declared.formula or ""
+        if of in self.formulas:
+            chain = " -> ".join(map(repr, [*self.formulas[self.formulas.index(of) :], of]))
+            raise InputError(f"endless recursion in derived attributes: {chain}", place_of(text))
+        if of.compiled is None:
+            if len(self.formulas) > MAX_FORMULA_DEPTH:
+                raise InputError(f"derived attributes are nested more than {MAX_FORMULA_DEPTH} deep", place_of(text))
+            scope = Scope(self.schema, {"self": Type("object", of.owner)}, formulas=(*self.formulas, of))
+            of.compiled = scope.expression(text, of.type)
+        compiled: Expression = of.compiled
+        return compiled
+
+    def needs_of(self, function: Function) -> Needs:
+        """What an app says that its function reads."""
+        needs = Needs()
+        scope = Scope(self.schema).with_params(function.params)
+        for text in function.reads:
+            owner = text.partition(".")[0]
+            if owner in self.schema.types and "." in text:
+                text = f"[each{text[len(owner) :]} for each in {owner}]"
+            code = Code(scope)
+            code.term(text)
+            needs.add(code.needs)
+        return needs
+
+
+def parse_value(text: str, wanted: Type | None, scope: Scope) -> Parsed:
+    """YAML takes the quotes off `state: "down"`, so where text is wanted, quoted words that name nothing are text."""
+    if wanted and wanted.present == STR and isinstance(text, Text) and text.style in ("'", '"'):
+        first = text.replace("(", ".").replace("[", ".").replace(" ", ".").partition(".")[0]
+        names = (*scope.variables, *scope.schema.types, *scope.functions, "str", "old", "min", "max")
+        if not (first in names or text[:1] in ("'", '"', "(")):
+            return parse(text.part(repr(str(text))))
+    return parse(text)
+
+
+class Code:
+    """The body of one function of the facts and a scope's variables. Each line remembers the text that it came from."""
+
+    call = staticmethod(translate_call)
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.needs = Needs()
+        self.olds: list[Expression] = []
+        self.loops = False
+        self._params = [f"v_{name}" for name in scope.variables] + ["o"] * (scope.old == "kept")
+        self._lines: list[tuple[str, str]] = []
+        self._constants: dict[str, Any] = {}
+
+    def translator(self, parsed: Parsed) -> Translator:
+        return Translator(self, parsed, {})
+
+    def term(self, text: str, wanted: Type | None = None) -> Term:
+        parsed = parse_value(text, wanted, self.scope)
+        at = self.translator(parsed)
+        return at.typed(parsed.tree, wanted) if wanted else at.term(parsed.tree)
+
+    def constant(self, value: Any) -> str:
+        name = f"k{len(self._constants)}"
+        self._constants[name] = value
+        return name
+
+    def read(self, read: Read) -> None:
+        self.needs.reads[read] = None
+
+    def inherit(self, needs: Needs, origins: Mapping[str, Read | None]) -> None:
+        """Takes on the needs of a formula or function, given how each of its variables was reached."""
+        self.needs.now |= needs.now
+        self.needs.size += needs.size
+        self.loops = True
+        for variable, path in needs.reads:
+            origin = origins.get(variable or "")
+            self.read(Read(origin.variable, origin.path + path) if origin else Read(None, path[-1:]))
+
+    def line(self, source: str, text: str = "", depth: int = 0) -> None:
+        if self.needs.size > MAX_SIZE:
+            cause = f"`{brief(text)}` has over {MAX_SIZE:,} parts, counting those of the derived attributes in it"
+            raise InputError(cause, place_of(text))
+        self._lines.append(("    " * (depth + 2) + source, text))
+
+    def function(self) -> Callable[..., Any]:
+        head = [f"def compiled({', '.join(['F', *self._params])}):"]
+        if any("d[" in source for source, _ in self._lines):
+            head.append("    d = F.data")
+        # A formula spends the fuel of the expression that uses it.
+        if self.loops and not self.scope.formulas:
+            head.append(f"    F.fuel = {MAX_ITEMS_VISITED}")
+        head.append("    try:")
+        texts = self.constant([""] * (len(head) + 1) + [text for _, text in self._lines])
+        tail = ["    except _FAULTS as error:", f"        raise _fault(error, {texts}[error.__traceback__.tb_lineno])"]
+        namespace = NAMESPACE | self._constants
+        exec("\n".join([*head, *(source for source, _ in self._lines), *tail]), namespace)
+        compiled: Callable[..., Any] = namespace["compiled"]
+        return compiled

@@ -1,0 +1,56 @@
+"""The `objects` of a Problem, Scenario, Domain or Config."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cmape.errors import InputError
+from cmape.language import codec
+from cmape.language.documents.text import is_null, place_of
+from cmape.language.facts import Facts
+from cmape.language.schema import Field
+from cmape.language.values import read_value
+
+# Attributes as YAML nodes, by type and name.
+Objects = Mapping[str, Mapping[str, Any]]
+
+
+def add_objects(facts: Facts, *sources: Objects) -> None:
+    """Creates the objects, which may refer to each other in any order. One that exists gets the attributes given."""
+    listed = []
+    for objects in sources:
+        for type, members in objects.items():
+            fields = facts.schema.fields(type)
+            required = [name for name, field in fields.items() if field.required]
+            for name, values in members.items():
+                given = {} if is_null(values) else values
+                if not isinstance(given, dict):
+                    raise InputError(f"{type} {str(name)!r} must be a mapping of attributes", place_of(values))
+                id = facts[type].find(name)
+                listed.append((type, name, given, () if id else required, id or facts.create(type, name)))
+    for type, name, given, needed, id in listed:
+        for attribute, node in given.items():
+            field = settable(facts, type, attribute)
+            facts.columns[field.number].write(id, value_of(facts, field, node))
+        _check_given(type, name, given, needed)
+
+
+def _check_given(type: str, name: str, given: Mapping[str, Any], needed: Iterable[str]) -> None:
+    if missing := [attribute for attribute in needed if attribute not in given]:
+        cause = f"{type} {str(name)!r} needs a value for {', '.join(missing)}, or a default where the type is declared"
+        raise InputError(cause, place_of(name))
+
+
+def settable(facts: Facts, type: str, attribute: str) -> Field:
+    field = facts.schema.field(type, attribute)
+    if field.kind == "derived":
+        raise InputError(f"{field} is derived from other attributes and cannot be set", place_of(attribute))
+    return field
+
+
+def value_of(facts: Facts, field: Field, node: Any) -> Any:
+    """The stored value for a YAML node."""
+    json = read_value(node, field.type, str(field))
+    try:
+        return codec.decode(facts, field.type, json)
+    except InputError as error:
+        raise InputError(error.cause, place_of(node)) from None

@@ -1,0 +1,185 @@
+"""Intents and guards, compiled against a domain."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cmape.errors import InputError, unknown
+from cmape.language.documents.files import Document, of_kind
+from cmape.language.documents.policies import GuardSpec, IntentSpec, LearnSpec
+from cmape.language.documents.text import place_of
+from cmape.language.domain import Domain
+from cmape.language.expressions.calls import sort_key
+from cmape.language.expressions.code import Code, Expression, Scope
+from cmape.language.expressions.syntax import parse
+from cmape.language.reads import Needs, Selection
+from cmape.language.runbook import Body, Call, Task, needs_of
+from cmape.language.windows import Window, read_window
+
+
+@dataclass(frozen=True)
+class Learning:
+    """`reward` is over the intent's variables, `plan`, and the values of its `old(...)`."""
+
+    spec: LearnSpec
+    observe: Sequence[Expression]
+    reward: Expression
+
+    @property
+    def signature(self) -> str:
+        """What was learned fits only as long as this stays the same."""
+        return "\n".join("".join(text.split()) for text in [*self.spec.observe, self.spec.reward])
+
+
+@dataclass(frozen=True)
+class Intent:
+    """`planning` is all that a search for its plans may read."""
+
+    name: str
+    description: str
+    spec: IntentSpec
+    selection: Selection
+    where: Expression | None
+    ensure: Expression
+    clear: Expression | None
+    order: Expression | None
+    by: Body
+    otherwise: Body | None
+    attempts: float
+    during: Window | None
+    learning: Learning | None
+    planning: Needs
+
+    @property
+    def timed(self) -> bool:
+        return any(part.needs.now for part in (self.where, self.ensure, self.clear) if part)
+
+
+@dataclass(frozen=True)
+class Guard:
+    """`never` takes its `old` values last, and `approve_when` takes `plan` last."""
+
+    name: str
+    spec: GuardSpec
+    selection: Selection
+    during: Window | None
+    where: Expression | None
+    never: Expression | None
+    protect: Expression | None
+    freeze: Expression | None
+    approve_when: Expression | None
+    pause_when: Expression | None
+
+    def applies(self, intent: str, now: float) -> bool:
+        return (not self.spec.intents or intent in self.spec.intents) and (not self.during or self.during.open(now))
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The intents are in order of priority, the highest first."""
+
+    intents: Mapping[str, Intent]
+    guards: Sequence[Guard]
+
+
+def compile_policy(domain: Domain, documents: Sequence[Document[Any]]) -> Policy:
+    seen: dict[tuple[str, str], Document[Any]] = {}
+    for document in documents:
+        if (first := seen.setdefault((document.kind, document.name), document)) is not document:
+            cause = f"a second {document.kind} named {str(document.name)!r}; the first is at {first.place}"
+            raise InputError(cause, document.place)
+    ranked = sorted(of_kind(documents, IntentSpec), key=lambda document: -document.spec.priority)
+    intents = {str(document.name): _intent(domain, document) for document in ranked}
+    guards = [_guard(domain, document) for document in of_kind(documents, GuardSpec)]
+    for name in (name for guard in guards for name in guard.spec.intents):
+        if name not in intents:
+            raise unknown("intent", name, intents, place_of(name))
+    return Policy(intents, guards)
+
+
+def _scope(domain: Domain, each: Mapping[str, str]) -> Scope:
+    for type in each.values():
+        domain.schema.fields(type)
+    if len(each) > 2:
+        raise InputError("`for` takes at most two variables here", place_of(next(iter(each))))
+    return domain.scope.with_params(each)
+
+
+def _with_plan(scope: Scope) -> Scope:
+    return scope.with_variables({"plan": scope.schema.records["PlanView"]})
+
+
+def _condition(scope: Scope, text: str | None) -> Expression | None:
+    return None if text is None else scope.condition(text)
+
+
+def _intent(domain: Domain, document: Document[IntentSpec]) -> Intent:
+    spec, name = document.spec, str(document.name)
+    scope = _scope(domain, spec.each)
+    where, ensure, clear = _condition(scope, spec.where), scope.condition(spec.ensure), _condition(scope, spec.clear)
+    by = domain.body(scope, [spec.by], name, spec.minimize, spec.prefer)
+    learning = _learning(scope, spec.learn) if spec.learn else None
+    if spec.strategy != "plan":
+        if learning is None:
+            raise InputError(f"the strategy {spec.strategy} needs `learn`, with a reward", spec.place)
+        if not (isinstance(by.first, Call) and isinstance(by.first.target, Task)):
+            raise InputError(
+                f"the strategy {spec.strategy} chooses among methods, so `by` needs a task", place_of(spec.by)
+            )
+    return Intent(
+        name,
+        document.description,
+        spec,
+        Selection(spec.each, [part.needs for part in (where, ensure, clear) if part]),
+        where,
+        ensure,
+        clear,
+        _order(scope, spec.order_by) if spec.order_by else None,
+        by,
+        domain.body(scope, [spec.otherwise], f"{name}.otherwise") if spec.otherwise else None,
+        spec.attempts or (3 if spec.otherwise else float("inf")),
+        read_window(spec.during) if spec.during else None,
+        learning if spec.strategy != "plan" else None,
+        needs_of(by.first),
+    )
+
+
+def _order(scope: Scope, texts: Sequence[str]) -> Expression:
+    code = Code(scope)
+    keys = [sort_key(code.translator(parsed), parsed.tree) for parsed in map(parse, texts)]
+    code.line(f"return ({', '.join(keys)},)", texts[0])
+    return Expression(texts[0], scope.schema.type("list[float]"), code.function(), code.needs)
+
+
+def _learning(scope: Scope, spec: LearnSpec) -> Learning:
+    reward = replace(_with_plan(scope), old="kept").number(spec.reward)
+    return Learning(spec, [scope.expression(text) for text in spec.observe], reward)
+
+
+def _guard(domain: Domain, document: Document[GuardSpec]) -> Guard:
+    spec = document.spec
+    scope = _scope(domain, spec.each)
+    rules = ("never", "protect", "freeze", "at_most", "approve_when", "pause_when")
+    if all(getattr(spec, rule) is None for rule in rules):
+        raise InputError(f"this guard limits nothing; give it one of {', '.join(rules)}", document.place)
+    if spec.each and (spec.freeze or spec.pause_when or spec.at_most):
+        raise InputError("freeze, pause_when and at_most are about the whole change and take no `for`", spec.place)
+    if spec.protect and len(spec.each) != 1:
+        raise InputError("protect needs `for` with one variable, the object to protect", place_of(spec.protect))
+    if (limit := spec.at_most) and limit.objects is None and (limit.changes is None or limit.per is None):
+        raise InputError("at_most needs `changes` and `per`, or `objects`", limit.place)
+    where, never = _condition(scope, spec.where), _condition(replace(scope, old="kept"), spec.never)
+    return Guard(
+        str(document.name),
+        spec,
+        Selection(spec.each, [part.needs for part in (where, never) if part]),
+        read_window(spec.during) if spec.during else None,
+        where,
+        never,
+        _condition(scope, spec.protect),
+        _condition(scope, spec.freeze),
+        _condition(_with_plan(scope), spec.approve_when),
+        _condition(scope, spec.pause_when),
+    )

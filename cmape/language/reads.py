@@ -1,0 +1,101 @@
+"""What an expression reads, and so which of its objects a change to the facts can affect."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from cmape.language.facts import Delta, Facts
+from cmape.language.schema import Field
+
+Binding = tuple[int, ...]
+
+
+class Read(NamedTuple):
+    """The attributes followed from a variable; the last is the one read. With no variable, it is any object's."""
+
+    variable: str | None
+    path: tuple[Field, ...]
+
+    @property
+    def column(self) -> int:
+        return (self.path[-1].inverse or self.path[-1]).number
+
+
+@dataclass
+class Needs:
+    reads: dict[Read, None] = field(default_factory=dict)
+    variables: set[str] = field(default_factory=set)
+    now: bool = False
+    # The syntax nodes that an evaluation passes through, those of derived attributes included.
+    size: int = 0
+
+    def add(self, other: "Needs") -> None:
+        self.reads |= other.reads
+        self.variables |= other.variables
+        self.now |= other.now
+
+    @property
+    def columns(self) -> frozenset[int]:
+        return frozenset(read.column for read in self.reads)
+
+
+class Selection:
+    """The bindings of an intent's or a guard's `for`: one object of each type."""
+
+    def __init__(self, variables: Mapping[str, str], needs: Iterable[Needs]) -> None:
+        self.variables = list(variables)
+        self.types = list(variables.values())
+        self._reads: dict[int, dict[Read, None]] = {}
+        for read in (read for each in needs for read in each.reads):
+            self._reads.setdefault(read.column, {})[read] = None
+
+    def all(self, facts: Facts) -> Iterator[Binding]:
+        return product(*(facts[type].members for type in self.types))
+
+    def names(self, facts: Facts, binding: Binding) -> tuple[str, ...]:
+        return tuple([facts[type].names[id] for type, id in zip(self.types, binding, strict=True)])
+
+    def find(self, facts: Facts, names: Iterable[str]) -> Binding | None:
+        binding = tuple([facts[type].find(name) for type, name in zip(self.types, names, strict=False)])
+        return binding if all(binding) and len(binding) == len(self.types) else None
+
+    def exists(self, facts: Facts, binding: Binding) -> bool:
+        return all(facts[type].exists.data[id] for type, id in zip(self.types, binding, strict=True))
+
+    def affected(self, facts: Facts, delta: Delta) -> set[Binding]:
+        """The existing bindings for which the expressions may now have other values, new objects included."""
+        touched: dict[str, set[int]] = {}
+        for column, rows in delta.items():
+            if column is column.table.exists:
+                for variable, type in zip(self.variables, self.types, strict=True):
+                    if type == column.table.name:
+                        touched.setdefault(variable, set()).update(rows)
+            for read in self._reads.get(column.field.number, ()):
+                if read.variable is None or read.variable not in self.variables:
+                    return set(self.all(facts))
+                touched.setdefault(read.variable, set()).update(_trace_back(facts, read.path, rows))
+        found: set[Binding] = set()
+        for variable, ids in touched.items():
+            choices = [
+                [id for id in ids if facts[type].exists.data[id]] if other == variable else facts[type].members
+                for other, type in zip(self.variables, self.types, strict=True)
+            ]
+            found.update(product(*choices))
+        return found
+
+
+def _trace_back(facts: Facts, path: tuple[Field, ...], rows: Mapping[int, object]) -> Iterable[int]:
+    """The objects from which the path leads to the rows that changed."""
+    ids: Iterable[int] = rows
+    if source := path[-1].inverse:
+        references, data = source.type.references(path[-1].owner), facts.data[source.number]
+        ids = {other for id, old in rows.items() for value in (old, data[id]) for other in references(value)}
+    for after, hop in pairwise(reversed(path)):
+        if hop.inverse:
+            references, data = hop.inverse.type.references(hop.owner), facts.data[hop.inverse.number]
+            ids = {other for id in ids for other in references(data[id])}
+        else:
+            index = facts.columns[hop.number].index(after.owner)
+            ids = {other for id in ids for other in index[id]}
+    return ids

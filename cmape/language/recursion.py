@@ -1,0 +1,67 @@
+"""What can be told about tasks before planning: which recur, which can never end, and the least that each costs."""
+
+import math
+from collections.abc import Sequence
+
+from cmape.errors import InputError
+from cmape.language.runbook import Action, Call, Instruction, Task, instructions
+
+
+def analyse(tasks: Sequence[Task]) -> None:
+    """Fills in `recursive` and `least_cost`, or refuses a task that has no way to end."""
+    callees = {task: _callees(task) for task in tasks}
+    callers: dict[Task, list[Task]] = {task: [] for task in tasks}
+    for task, called in callees.items():
+        for other in called:
+            callers[other].append(task)
+    _mark_recursive(callees, callers)
+    for task in tasks:
+        task.least_cost = math.inf
+    waiting = dict.fromkeys(tasks)
+    while waiting:
+        task, _ = waiting.popitem()
+        for method in task.methods:
+            method.least_cost = _least_cost(method.first)
+        least = 0.0 if task.goal else min((method.least_cost for method in task.methods), default=0.0)
+        if least < task.least_cost:
+            task.least_cost = least
+            waiting.update(dict.fromkeys(callers[task]))
+    for task in tasks:
+        if math.isinf(task.least_cost) and task.recursive:
+            raise InputError(
+                f"endless recursion: every method of {task.name} leads to a task that never ends; "
+                "give it a goal, or a method that does not recur",
+                task.place,
+            )
+
+
+def _callees(task: Task) -> dict[Task, None]:
+    steps = (step for method in task.methods for step in instructions(method.first))
+    return {step.target: None for step in steps if isinstance(step, Call) and isinstance(step.target, Task)}
+
+
+def _mark_recursive(callees: dict[Task, dict[Task, None]], callers: dict[Task, list[Task]]) -> None:
+    """Peels off the tasks that nothing calls, or that call nothing. The rest lie on cycles, or between them."""
+    left = set(callees)
+    for ahead, behind in ((callees, callers), (callers, callees)):
+        counts = {task: sum(other in left for other in ahead[task]) for task in left}
+        loose = [task for task, count in counts.items() if not count]
+        while loose:
+            left.remove(task := loose.pop())
+            for other in behind[task]:
+                if other in left:
+                    counts[other] -= 1
+                    if not counts[other]:
+                        loose.append(other)
+    for task in left:
+        task.recursive = True
+
+
+def _least_cost(step: Instruction | None) -> float:
+    """A loop may run no time at all, so it adds nothing."""
+    total = 0.0
+    while step is not None:
+        if isinstance(step, Call):
+            total += step.target.effect.least_cost if isinstance(step.target, Action) else step.target.least_cost
+        step = step.next
+    return total
