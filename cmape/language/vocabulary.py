@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from cmape.language.facts import Facts
 
 Ownership = Literal["observed", "desired", "derived"]
+# What a function returns that takes one list, of any type, and gives one of its items.
+ITEM = "<item>"
 
 
 class Booking(NamedTuple):

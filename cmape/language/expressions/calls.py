@@ -8,7 +8,7 @@ from cmape.errors import unknown
 from cmape.language.expressions.terms import Term, Translator
 from cmape.language.reads import Read
 from cmape.language.types import BOOL, DURATION, FLOAT, INT, STR, Type, common
-from cmape.language.vocabulary import Function
+from cmape.language.vocabulary import ITEM, Function
 
 
 def translate_call(at: Translator, node: ast.Call) -> Term:
@@ -37,6 +37,9 @@ def arguments(at: Translator, node: ast.Call, name: str, params: Mapping[str, Ty
 
 
 def _function(at: Translator, node: ast.Call, function: Function) -> Term:
+    if function.returns == ITEM:
+        items, item = at.sequence(_only(at, node, function.name)[0])
+        return Term(f"{at.code.constant(function.call)}(F, {items.code})", item, items.origin)
     schema = at.code.scope.schema
     terms = arguments(at, node, function.name, {name: schema.type(text) for name, text in function.params.items()})
     at.code.inherit(at.code.scope.needs_of(function), {name: term.origin for name, term in terms.items()})

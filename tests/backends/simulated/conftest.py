@@ -1,0 +1,10 @@
+from functools import partial
+
+import pytest
+
+from tests.backends.simulated.rig import Rig
+
+
+@pytest.fixture
+def rig(tmp_path):
+    return partial(Rig, tmp_path)
