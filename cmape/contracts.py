@@ -5,16 +5,19 @@ Everything here names objects, never their ids, so it can be stored and outlives
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from cmape.language.schema import PlanView, StepView
 from cmape.language.writes import Write
 
 if TYPE_CHECKING:
     from cmape.language.documents.scenario import ScenarioSpec
     from cmape.language.domain import Domain
     from cmape.language.facts import Facts
+    from cmape.language.policy import Intent
     from cmape.language.vocabulary import Vocabulary
 
 Status = Literal["proposed", "approved", "running", "done", "undone", "refused", "failed", "shadowed", "expired"]
@@ -53,6 +56,18 @@ class Plan:
     def actions(self) -> list[Step]:
         """The steps that are not waits."""
         return [step for step in self.steps if step.site is None]
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for plans with the same actions."""
+        return hashlib.blake2b(
+            repr([(s.action, list(s.args)) for s in self.actions]).encode(), digest_size=8
+        ).hexdigest()
+
+    @property
+    def view(self) -> PlanView:
+        """The value of `plan` in expressions."""
+        return PlanView(self.cost, tuple([StepView(step.action) for step in self.actions]))
 
 
 @dataclass(slots=True)
@@ -104,6 +119,48 @@ class Change:
     decision: dict[str, Any] = field(default_factory=dict)
     progress: dict[str, Any] = field(default_factory=dict)
     waves: list[Wave] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Violation:
+    """An intent that is broken for some objects, and what has been tried.
+
+    `tried` holds the fingerprints of plans that failed, oldest first, and `gave_up` says that `otherwise` has run.
+    `recorded` is the last refusal or shadowed plan that went into the history, and `why` says what it waits for.
+    """
+
+    intent: Intent
+    binding: tuple[int, ...]
+    subject: tuple[str, ...]
+    since: float
+    attempts: int = 0
+    tried: list[str] = field(default_factory=list)
+    gave_up: bool = False
+    recorded: str = ""
+    why: str = ""
+    not_before: float = 0.0
+    failures: int = 0
+    setbacks: int = 0
+    searches: dict[Any, Any] = field(default_factory=dict)
+
+
+class Candidate(NamedTuple):
+    """A plan that is offered for a violation. `decision` becomes its change's."""
+
+    plan: Plan
+    decision: dict[str, Any]
+
+
+class Setback(NamedTuple):
+    """Why no change began, and when to try again.
+
+    That is when the `facts` that planning reads have changed; `later`, or at `until` if that is given; when the change
+    `until` has moved on (`blocked`); or, for a `wasted` turn, as after a failed attempt.
+    """
+
+    kind: Literal["facts", "later", "blocked", "wasted"]
+    reason: str
+    until: float | None = None
 
 
 class Option(NamedTuple):

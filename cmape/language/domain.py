@@ -131,8 +131,7 @@ class Domain:
     def _action(self, action: Action, spec: ActionSpec) -> None:
         scope = Scope(self.schema, action.params, old="same")
         action.effect = compile_effect(scope, spec)
-        sets_desired = bool(spec.set or spec.create or spec.delete) and not action.effect.predicts
-        action.repeatable = sets_desired if spec.repeatable is None else spec.repeatable
+        action.repeatable = action.effect.only_desires if spec.repeatable is None else spec.repeatable
         if spec.undo:
             action.undo = self._call(scope, spec.undo)
             if isinstance(action.undo.target, Task):

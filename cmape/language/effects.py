@@ -20,13 +20,15 @@ from cmape.language.types import BOOL, FLOAT, STR, Type
 class Effect:
     """`apply(facts, *variables)` writes under the undo log and gives the cost, or None where it does not apply.
 
-    After None or an error the caller rolls back. `predicts` says whether it sets an observed attribute.
+    After None or an error the caller rolls back. `predicts` says whether it sets an observed attribute, and
+    `only_desires` whether it writes something, and only desired state.
     """
 
     apply: Callable[..., float | None]
     needs: Needs
     olds: Sequence[Expression]
     predicts: bool
+    only_desires: bool
     least_cost: float
 
 
@@ -52,7 +54,8 @@ def compile_effect(scope: Scope, spec: ActionSpec) -> Effect:
         code.line(f"for each in g{i}: F.delete({type!r}, each)")
     code.line(f"return {'cost' if least is None else least}")
     predicts = any(field.kind == "observed" and owner[2:] not in created for owner, field in assigned)
-    return Effect(code.function(), code.needs, code.olds, predicts, least or 0.0)
+    only_desires = bool(assigned or created or doomed) and not predicts
+    return Effect(code.function(), code.needs, code.olds, predicts, only_desires, least or 0.0)
 
 
 def _constant(source: str) -> float | None:

@@ -156,7 +156,7 @@ class Facts:
         # How many more items the expression being evaluated may visit.
         self.fuel = 0
         self.cache: dict[str, Any] = {}
-        self._unsettled: dict[tuple[Table, int], None] = {}
+        self.unsettled: dict[tuple[Table, int], None] = {}
 
     def __getitem__(self, type: str) -> Table:
         return self.tables[type]
@@ -167,7 +167,7 @@ class Facts:
         if table.find(name):
             raise InputError(f"there is already a {type} named {name!r}")
         id = table.allocate(str(name))
-        self._unsettled[table, id] = None
+        self.unsettled[table, id] = None
         table.exists.write(id, True)
         for column in table.stored:
             value = values.get(column.field.name, column.field.default) if values else column.field.default
@@ -181,7 +181,7 @@ class Facts:
         if not table.exists.data[id]:
             return
         table.exists.write(id, False)
-        self._unsettled[table, id] = None
+        self.unsettled[table, id] = None
         for column in self.columns:
             if column.field.kind != "derived" and type in column.field.targets:
                 for owner in sorted(column.index(type)[id]):
@@ -199,6 +199,10 @@ class Facts:
             column.write(owner, held.blank)
         else:
             self.delete(column.table.name, owner)
+
+    def is_stale(self, type: str, id: int, after: float) -> bool:
+        """Whether an object's source has been silent for this long."""
+        return bool(self.tables[type].columns["last_seen"].data[id] + after <= self.now)
 
     def mark(self) -> int:
         return len(self.log)
@@ -243,13 +247,13 @@ class Facts:
         """Empties the log and gives what changed. A deleted object keeps its name until the next one is created."""
         delta = self.changed()
         self.log.clear()
-        for table, id in self._unsettled:
+        for table, id in self.unsettled:
             if not table.exists.data[id]:
                 del table.ids[table.names[id]]
                 table.free.append(id)
                 for column in table.stored:
                     column.seen.pop(id, None)
-        self._unsettled.clear()
+        self.unsettled.clear()
         return delta
 
     def snapshot(self) -> Any:

@@ -119,6 +119,7 @@ def _intent(domain: Domain, document: Document[IntentSpec]) -> Intent:
     spec, name = document.spec, str(document.name)
     scope = _scope(domain, spec.each)
     where, ensure, clear = _condition(scope, spec.where), scope.condition(spec.ensure), _condition(scope, spec.clear)
+    last_seen = [scope.number(f"{variable}.last_seen") for variable in spec.each]
     by = domain.body(scope, [spec.by], name, spec.minimize, spec.prefer)
     learning = _learning(scope, spec.learn) if spec.learn else None
     if spec.strategy != "plan":
@@ -132,7 +133,7 @@ def _intent(domain: Domain, document: Document[IntentSpec]) -> Intent:
         name,
         document.description,
         spec,
-        Selection(spec.each, [part.needs for part in (where, ensure, clear) if part]),
+        Selection(spec.each, [part.needs for part in (where, ensure, clear, *last_seen) if part]),
         where,
         ensure,
         clear,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from cmape.errors import InputError
+from cmape.language import codec
 from cmape.language.documents.text import Text, place_of
 from cmape.language.expressions.calls import translate_call
 from cmape.language.expressions.runtime import MAX_ITEMS_VISITED, NAMESPACE, EvaluationError
@@ -36,6 +37,16 @@ class Expression:
     def before(self, facts: Facts, *variables: Any) -> tuple[Any, ...]:
         """The values for each `old(...)`, read now."""
         return tuple([old.attempt(facts, *variables) for old in self.olds])
+
+    def encode_olds(self, facts: Facts, values: Sequence[Any]) -> list[Any]:
+        """The values from `before` as JSON: each in a list of its own, which is empty if there was none."""
+        pairs = zip(self.olds, values, strict=True)
+        return [[] if isinstance(value, Exception) else [codec.encode(facts, old.type, value)] for old, value in pairs]
+
+    def decode_olds(self, facts: Facts, json: Sequence[Any]) -> tuple[Any, ...]:
+        missing = ValueError("an old(...) in it had no value")
+        pairs = zip(self.olds, json, strict=False)
+        return tuple([codec.decode(facts, old.type, saved[0]) if saved else missing for old, saved in pairs])
 
     def attempt(self, facts: Facts, *variables: Any) -> Any:
         """The value, or the error in its place."""

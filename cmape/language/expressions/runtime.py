@@ -60,6 +60,10 @@ def _whole(number: int) -> int:
     return number
 
 
+def _pow(base: float, exponent: float) -> float:
+    return math.pow(float(base), float(exponent))
+
+
 def _was(value: Any) -> Any:
     """`old(x)` is read before it is known to be needed, so its error is kept until then."""
     if isinstance(value, Exception):
@@ -73,13 +77,12 @@ def _text(facts: Facts, type: Any, value: Any) -> str:
 
 
 _PYTHON: list[Callable[..., Any]] = [len, min, max, sum, any, all, abs, sorted, tuple, round, int, float, bool]
-_OURS: list[Callable[..., Any]] = [_fault, _absent, _some, _spend, _join, _whole, _was, _text]
+_OURS: list[Callable[..., Any]] = [_fault, _absent, _some, _spend, _join, _whole, _pow, _was, _text]
 NAMESPACE: dict[str, Any] = {
     "__builtins__": {},
     **{function.__name__: function for function in _PYTHON + _OURS},
     "ValueError": ValueError,
     "inf": math.inf,
-    "_pow": math.pow,
     "_first": itemgetter(0),
     "_FAULTS": (ArithmeticError, LookupError, ValueError, InputError),
 }

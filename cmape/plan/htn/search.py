@@ -27,12 +27,13 @@ class Query:
     """What to look for.
 
     `top` is how many of the best plans to find, or 0 for just the first in written order. They differ in their steps,
-    or with `by_choice` in their methods and features. `method` and `binding` (a position) confine the first task,
-    and `tree` confines the whole search to an earlier plan. `budget` counts expansions; `patience` counts those
-    spent on better plans once there is one.
+    or with `by_choice` in their `choice`, which has the methods' features only with `label`. `method` and `binding`
+    (a position) confine the first task, and `tree` confines the whole search to an earlier plan. `budget` counts
+    expansions; `patience` counts those spent on better plans once there is one.
     """
 
     top: int = 0
+    label: bool = False
     by_choice: bool = False
     method: str | None = None
     binding: int | None = None
@@ -180,7 +181,7 @@ def _search(facts: Facts, body: Body, variables: Variables, query: Query, deadli
                     if length > furthest:
                         furthest, obstacle = length, (target, args, False)
                     continue
-            trail.append((depth, method, args, features_of(facts, method, env) if query.by_choice else None))
+            trail.append((depth, method, args, features_of(facts, method, env) if query.label else None))
             step, depth = method.first, depth + 1
             break
         else:

@@ -1,0 +1,140 @@
+"""Compares the facts with the intents, and says whose turn it is."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import orjson
+
+from cmape.analyze.damping import Damping
+from cmape.analyze.tracker import MEMORY, Tracker
+from cmape.contracts import OPEN, Change, Setback, Violation
+from cmape.errors import InputError
+from cmape.knowledge.ledger import Ledger
+from cmape.language import codec
+from cmape.language.facts import Delta, Facts
+from cmape.language.policy import Intent
+
+_HOLD_WHEN_OVERRULED = 3600.0
+
+
+class Analyzer:
+    def __init__(
+        self,
+        intents: Mapping[str, Intent],
+        facts: Facts,
+        ledger: Ledger,
+        stale_after: float,
+        memory: Mapping[str, Any],
+        changes: Iterable[Change],
+    ) -> None:
+        self._facts, self._ledger = facts, ledger
+        self._damping = Damping(list(intents), ledger, memory)
+        self.trackers = {
+            name: Tracker(intent, facts, ledger, stale_after, self._damping.held_until)
+            for name, intent in intents.items()
+        }
+        self._unjudged: list[Change] = []
+        self._blocked: dict[int, list[Violation]] = {}
+        self._served: set[str] = set()
+        for key, saved in memory.items():
+            if key.startswith(MEMORY):
+                name, *subject = orjson.loads(key.removeprefix(MEMORY))
+                if name not in self.trackers or not self.trackers[name].recall(subject, saved):
+                    ledger.remember(key, None)
+        for change in changes:
+            if tracker := self.trackers.get(change.intent):
+                tracker.changes[tuple(change.subject)] = change
+                if (binding := tracker.intent.selection.find(facts, change.subject)) is not None:
+                    tracker.open(binding, change.at)
+
+    def notice(self, delta: Delta) -> None:
+        for tracker in self.trackers.values():
+            tracker.notice(delta)
+
+    def analyze(self, moved: Sequence[Change], as_of: float, now: float) -> list[Change]:
+        """Brings the violations up to date, given the changes that moved on. Gives the proposals no longer needed."""
+        for change in moved:
+            for violation in self._blocked.pop(change.id, ()):
+                violation.not_before = 0.0
+                self.trackers[violation.intent.name].dirty.add(violation.binding)
+            if change.status not in OPEN and change.intent in self.trackers:
+                self._unjudged.append(change)
+                if change.progress.get("overruled"):
+                    why = f"held back: {change.by} took back change {change.id}"
+                    self._damping.hold((change.intent, *change.subject), _HOLD_WHEN_OVERRULED, why)
+        if self._unjudged:
+            waiting, self._unjudged = self._unjudged, []
+            for change in waiting:
+                if (change.ended or 0.0) <= as_of:
+                    self._judge(change, now)
+                else:
+                    self._unjudged.append(change)
+        return [change for tracker in self.trackers.values() for change in tracker.refresh(now)]
+
+    def _judge(self, change: Change, now: float) -> None:
+        restored = self.trackers[change.intent].ended(change, now)
+        if change.status == "done":
+            self._damping.done(change, now)
+            if not restored and not change.decision.get("otherwise"):
+                change.reason = "its intent is still broken"
+                self._ledger.change(change)
+                self._ledger.news.events.append(("unrestored", change.intent))
+                name = codec.show_call(change.intent, change.subject)
+                self._ledger.say(logging.INFO, f"#{change.id} {name} is done, but the intent is still broken")
+
+    def turn(self, may_start: Callable[[str], bool]) -> Iterator[Violation]:
+        """The ready violations of one intent. Answer each with `attempted`.
+
+        One intent goes at a time, so that the next plans on what this one did. The highest priority goes first,
+        but none goes twice while another waits.
+        """
+        waiting = [tracker for name, tracker in self.trackers.items() if tracker.ready and may_start(name)]
+        fresh = [tracker for tracker in waiting if tracker.intent.name not in self._served]
+        if not fresh:
+            self._served.clear()
+        for tracker in (fresh or waiting)[:1]:
+            self._served.add(tracker.intent.name)
+            for violation in self._in_order(tracker):
+                if not may_start(tracker.intent.name):
+                    return
+                if tracker.intent.selection.exists(self._facts, violation.binding) and tracker.broken(
+                    violation.binding
+                ):
+                    yield violation
+                else:
+                    self.attempted(violation, Setback("later", "another change should restore it"))
+
+    def _in_order(self, tracker: Tracker) -> list[Violation]:
+        violations = sorted(tracker.ready.values(), key=lambda violation: violation.since)
+        if order := tracker.intent.order:
+            try:
+                return sorted(violations, key=lambda violation: order.call(self._facts, *violation.binding))
+            except InputError as error:
+                self._ledger.error(tracker.intent.name, error)
+        return violations
+
+    def attempted(self, violation: Violation, result: Change | Setback) -> None:
+        tracker = self.trackers[violation.intent.name]
+        if isinstance(result, Change):
+            tracker.began(violation, result)
+            return
+        if result.kind == "facts" and not violation.setbacks and not violation.recorded:
+            name = codec.show_call(violation.intent.name, violation.subject)
+            self._ledger.say(logging.INFO, f"{name}: {result.reason}")
+        tracker.set_back(violation, result, self._ledger.now)
+        if result.kind == "blocked":
+            self._blocked.setdefault(int(result.until or 0), []).append(violation)
+
+    def forgive(self, intent: str) -> None:
+        self._damping.release(intent)
+        self.trackers[intent].forgive()
+
+    def due(self, may_start: Callable[[str], bool], now: float) -> float:
+        due = math.inf
+        for name, tracker in self.trackers.items():
+            if tracker.dirty or (tracker.ready and may_start(name)):
+                return now
+            due = min(due, tracker.agenda.first())
+        return due

@@ -1,0 +1,94 @@
+"""Holds back an intent that keeps changing the same thing: too fast on its own, or against another intent."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cmape.contracts import Change, Violation
+from cmape.knowledge.ledger import Ledger
+from cmape.language import codec
+from cmape.network.units import show_duration
+
+MEMORY = "damping"
+# This many changes for one subject within so many seconds are too fast.
+_BURST, _BURST_WINDOW = 10, 10.0
+# This many overwrites by another intent within so many seconds are an oscillation.
+_FIGHTS, _FIGHT_WINDOW = 5, 900.0
+_FIRST_HOLD, _LONGEST_HOLD = 600.0, 86400.0
+
+Actor = tuple[str, ...]  # an intent, then its subject
+Cell = tuple[str, str, str]
+
+
+class Damping:
+    """Of two intents that overwrite each other, the one of lower priority is held, twice as long each time."""
+
+    def __init__(self, intents: Sequence[str], ledger: Ledger, memory: Mapping[str, Any]) -> None:
+        self._rank = {name: rank for rank, name in enumerate(intents)}
+        self._ledger = ledger
+        # Until when, for how long, and why.
+        self._holds: dict[Actor, tuple[float, float, str]] = {
+            tuple(actor): (until, length, why) for actor, until, length, why in memory.get(MEMORY, ())
+        }
+        self._times: dict[Actor, list[float]] = {}
+        self._fights: dict[Actor, list[float]] = {}
+        self._writers: dict[Cell, tuple[Actor, Any, float]] = {}
+        self._sweep_at = 0.0
+
+    def held_until(self, violation: Violation) -> float:
+        hold = self._holds.get((violation.intent.name, *violation.subject)) if self._holds else None
+        if hold is None or hold[0] <= self._ledger.now:
+            return 0.0
+        violation.why = hold[2]
+        return hold[0]
+
+    def hold(self, actor: Actor, length: float, why: str) -> None:
+        self._holds[actor] = self._ledger.now + length, length, why
+        self._save()
+
+    def release(self, intent: str) -> None:
+        self._holds = {actor: hold for actor, hold in self._holds.items() if actor[0] != intent}
+        self._save()
+
+    def done(self, change: Change, now: float) -> None:
+        actor = (change.intent, *change.subject)
+        if _count(self._times, actor, now, _BURST_WINDOW) >= _BURST:
+            self._hold_longer(actor, "damped", 1.0, _FIRST_HOLD, f"{_BURST} changes in {show_duration(_BURST_WINDOW)}")
+        overwritten: dict[Actor, None] = {}
+        for write in (write for wave in change.waves for order in wave.orders for write in order.writes):
+            for attribute, value in write.values.items() if write.op == "set" else ():
+                cell = write.type, write.name, attribute
+                other, was, at = self._writers.get(cell, (actor, value, now))
+                if was != value and self._rank[other[0]] > self._rank[actor[0]] and at > now - _FIGHT_WINDOW:
+                    overwritten[other] = None
+                self._writers[cell] = actor, value, now
+        for other in overwritten:
+            if _count(self._fights, other, now, _FIGHT_WINDOW) >= _FIGHTS:
+                self._hold_longer(other, "oscillation", _FIRST_HOLD, _LONGEST_HOLD, f"it oscillates with {actor[0]}")
+        if now >= self._sweep_at:
+            self._sweep(now)
+
+    def _hold_longer(self, actor: Actor, event: str, first: float, longest: float, why: str) -> None:
+        length = min(max(2 * self._holds[actor][1], first), longest) if actor in self._holds else first
+        self.hold(actor, length, f"held back: {why}")
+        self._ledger.news.events.append((event, actor[0]))
+        name = codec.show_call(actor[0], actor[1:])
+        self._ledger.say(logging.WARNING, f"{name} is held back for {show_duration(length)}: {why}")
+
+    def _sweep(self, now: float) -> None:
+        self._sweep_at, horizon = now + _FIGHT_WINDOW, now - _FIGHT_WINDOW
+        self._writers = {cell: writer for cell, writer in self._writers.items() if writer[2] > horizon}
+        self._times = {actor: times for actor, times in self._times.items() if times[-1] > horizon}
+        self._fights = {actor: times for actor, times in self._fights.items() if times[-1] > horizon}
+        if ended := [actor for actor, (until, length, _) in self._holds.items() if until + length < horizon]:
+            for actor in ended:
+                del self._holds[actor]
+            self._save()
+
+    def _save(self) -> None:
+        self._ledger.remember(MEMORY, [[actor, *hold] for actor, hold in self._holds.items()] or None)
+
+
+def _count(times: dict[Actor, list[float]], actor: Actor, now: float, window: float) -> int:
+    times[actor] = [*(at for at in times.get(actor, ()) if at > now - window), now]
+    return len(times[actor])

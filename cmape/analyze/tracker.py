@@ -1,0 +1,222 @@
+"""One intent's violations: which objects break it, and which of those may be planned for now."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from cmape.clock import Agenda, Watch
+from cmape.contracts import Change, Setback, Violation
+from cmape.errors import InputError
+from cmape.knowledge.ledger import Ledger
+from cmape.language.facts import Delta, Facts
+from cmape.language.policy import Intent
+from cmape.language.reads import Binding
+
+MEMORY = "violation/"
+# Seconds before the next try double from 1 up to these.
+_AFTER_FAILURES, _AFTER_NO_PLAN, _AFTER_REFUSALS = 300.0, 8.0, 60.0
+_TRIED_KEPT = 8
+
+
+def _back_off(count: int, most: float) -> float:
+    return float(min(2 ** min(count - 1, 20), most))
+
+
+class Tracker:
+    """Its work follows what changed: only bindings that a write or the clock can have affected are looked at.
+
+    `changes` has the change of each subject, from its start until facts from after its end have come.
+    """
+
+    def __init__(
+        self, intent: Intent, facts: Facts, ledger: Ledger, stale_after: float, held: Callable[[Violation], float]
+    ) -> None:
+        self.intent = intent
+        self.violations: dict[Binding, Violation] = {}
+        self.changes: dict[tuple[str, ...], Change] = {}
+        self.ready: dict[Binding, Violation] = {}
+        self.agenda: Agenda[Binding] = Agenda()
+        self.dirty: set[Binding] = set(intent.selection.all(facts))
+        self._facts, self._ledger, self._stale_after, self._held = facts, ledger, stale_after, held
+        self._timed, self._planning = intent.timed, intent.planning.columns
+        self._asleep: set[Binding] = set()
+
+    def notice(self, delta: Delta) -> None:
+        facts, selection = self._facts, self.intent.selection
+        self.dirty |= selection.affected(facts, delta)
+        for position, type in enumerate(selection.types):
+            exists = facts[type].exists
+            if gone := {id for id in delta.get(exists, ()) if not exists.data[id]}:
+                single = len(selection.types) == 1
+                for binding in (
+                    [(id,) for id in gone] if single else [b for b in self.violations if b[position] in gone]
+                ):
+                    self.agenda.set(binding, math.inf)
+                    self._close(binding)
+        if self._asleep and any(column.field.number in self._planning for column in delta):
+            self.dirty |= self._asleep
+            self._asleep = set()
+
+    def refresh(self, now: float) -> list[Change]:
+        """Looks at what is due. Gives the proposals whose intent holds again."""
+        self.dirty.update(self.agenda.take(now))
+        needless: list[Change] = []
+        for binding in sorted(self.dirty):
+            if self.intent.selection.exists(self._facts, binding):
+                self.agenda.set(binding, self._look(binding, now, needless))
+        self.dirty.clear()
+        return needless
+
+    def broken(self, binding: Binding) -> bool | None:
+        """None if it cannot be told. What is broken stays so until `clear` holds."""
+        facts, intent = self._facts, self.intent
+        try:
+            if intent.where and not intent.where.call(facts, *binding):
+                return False
+            if not intent.ensure.call(facts, *binding):
+                return True
+            return bool(intent.clear and binding in self.violations and not intent.clear.call(facts, *binding))
+        except InputError as error:
+            self._ledger.error(intent.name, error)
+            return None
+
+    def _look(self, binding: Binding, now: float, needless: list[Change]) -> float:
+        """Brings one binding up to date, and says when to look at it again."""
+        facts, turns = self._facts, math.inf
+        if self._timed:
+            watch = Watch(now)
+            facts.now = watch.moment()
+            broken = self.broken(binding)
+            facts.now, turns = now, watch.turns
+        else:
+            broken = self.broken(binding)
+        violation = self.violations.get(binding)
+        if violation is None:
+            if not broken:
+                return turns
+            violation = self.open(binding, now)
+        self.ready.pop(binding, None)
+        if change := self.changes.get(violation.subject):
+            if not broken and change.status in ("proposed", "approved"):
+                needless.append(change)
+        elif broken is False:
+            self._ledger.news.recoveries.append((self.intent.name, now - violation.since))
+            self._close(binding)
+        elif broken:
+            at = self._turn(violation, now)
+            if at > now:
+                return min(at, turns)
+            self.ready[binding] = violation
+        return turns
+
+    def _turn(self, violation: Violation, now: float) -> float:
+        """When a violation may be planned for."""
+        intent, facts = self.intent, self._facts
+        pairs = zip(intent.selection.types, violation.binding, strict=True)
+        if any(facts.is_stale(type, id, self._stale_after) for type, id in pairs):
+            violation.why = "its facts are stale"
+            return math.inf
+        if violation.attempts >= intent.attempts and (violation.gave_up or intent.otherwise is None):
+            violation.why = f"gave up after {violation.attempts} attempts"
+            return math.inf
+        if violation.binding in self._asleep:
+            return math.inf
+        if intent.during and not intent.during.open(now):
+            violation.why = "outside the intent's hours"
+            return intent.during.next_turn(now)
+        return max(violation.since + intent.spec.hold, violation.not_before, self._held(violation))
+
+    def open(self, binding: Binding, since: float) -> Violation:
+        subject = self.intent.selection.names(self._facts, binding)
+        return self.violations.setdefault(binding, Violation(self.intent, binding, subject, since))
+
+    def _close(self, binding: Binding) -> None:
+        self.ready.pop(binding, None)
+        self._asleep.discard(binding)
+        violation = self.violations.pop(binding, None)
+        if violation and (violation.attempts or violation.gave_up):
+            self._ledger.remember(self._key(violation), None)
+
+    def began(self, violation: Violation, change: Change) -> None:
+        self.changes[violation.subject] = change
+        self.ready.pop(violation.binding, None)
+        violation.setbacks, violation.why = 0, f"change {change.id} is under way"
+        if change.decision.get("otherwise"):
+            violation.gave_up = True
+            self._save(violation)
+
+    def set_back(self, violation: Violation, setback: Setback, now: float) -> None:
+        self.ready.pop(violation.binding, None)
+        self.dirty.add(violation.binding)
+        violation.why = setback.reason
+        if setback.kind == "wasted":
+            self._failed(violation, now)
+        elif setback.kind == "blocked":
+            violation.not_before = math.inf
+        elif setback.until is not None:
+            violation.not_before = setback.until
+        else:
+            violation.setbacks += 1
+            waits_for_facts = setback.kind == "facts"
+            most = _AFTER_NO_PLAN if waits_for_facts else _AFTER_REFUSALS
+            violation.not_before = now + _back_off(violation.setbacks, most)
+            if waits_for_facts:
+                violation.failures = 0
+                if not self.intent.planning.now:
+                    self._asleep.add(violation.binding)
+
+    def ended(self, change: Change, now: float) -> bool:
+        """Judges a change on facts from after its end. False if its intent is still broken."""
+        subject = tuple(change.subject)
+        if self.changes.get(subject) is not change:
+            return True
+        del self.changes[subject]
+        binding = self.intent.selection.find(self._facts, subject)
+        if binding is None:
+            return True
+        self.dirty.add(binding)
+        if not self.broken(binding):
+            return True
+        violation = self.open(binding, now)
+        violation.why = f"change {change.id} {'did not help' if change.status == 'done' else change.status}"
+        if change.decision.get("otherwise"):
+            violation.gave_up = any(order.result != "failed" for wave in change.waves for order in wave.orders)
+        elif change.status not in ("expired", "refused"):
+            fingerprint = change.plan.fingerprint
+            violation.tried = [*(key for key in violation.tried if key != fingerprint), fingerprint][-_TRIED_KEPT:]
+        self._failed(violation, now, counts=change.status not in ("expired", "refused"))
+        return False
+
+    def _failed(self, violation: Violation, now: float, counts: bool = True) -> None:
+        violation.attempts += counts
+        violation.failures += 1
+        violation.not_before = now + _back_off(violation.failures, _AFTER_FAILURES)
+        if violation.attempts or violation.gave_up:
+            self._save(violation)
+        else:
+            self._ledger.remember(self._key(violation), None)
+
+    def forgive(self) -> None:
+        """Lets every violation be tried again at once, with all its attempts."""
+        for violation in self.violations.values():
+            self._ledger.remember(self._key(violation), None)
+            violation.attempts = violation.failures = violation.setbacks = 0
+            violation.gave_up, violation.not_before = False, 0.0
+        self.dirty.update(self.violations)
+        self._asleep.clear()
+
+    def _key(self, violation: Violation) -> str:
+        return MEMORY + orjson.dumps([self.intent.name, *violation.subject]).decode()
+
+    def _save(self, v: Violation) -> None:
+        self._ledger.remember(self._key(v), [v.since, v.attempts, v.failures, v.not_before, v.gave_up, v.tried])
+
+    def recall(self, subject: list[str], saved: list[Any]) -> bool:
+        """Takes up a violation from before a restart, if its objects are still there."""
+        binding = self.intent.selection.find(self._facts, subject)
+        if binding is not None:
+            v = self.open(binding, saved[0])
+            v.since, v.attempts, v.failures, v.not_before, v.gave_up, v.tried = saved
+        return binding is not None

@@ -1,0 +1,172 @@
+"""From a Config to a loop."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+from cmape import catalogue
+from cmape.analyze.analyzer import Analyzer
+from cmape.contracts import App, Backend, Learner, Start
+from cmape.errors import InputError
+from cmape.execute.executor import RECONCILE, Executor
+from cmape.knowledge.batch import Stored, Version
+from cmape.knowledge.ledger import Ledger
+from cmape.language import codec
+from cmape.language.documents.config import ConfigSpec
+from cmape.language.documents.files import Document, beside, documents_in, of_kind, read_one, sources_at
+from cmape.language.documents.policies import Mode
+from cmape.language.documents.runbooks import DomainSpec
+from cmape.language.documents.text import Source, place_of
+from cmape.language.domain import Domain
+from cmape.language.facts import Facts
+from cmape.language.objects import add_objects
+from cmape.language.policy import Policy, compile_policy
+from cmape.language.writes import Write
+from cmape.loop import Loop
+from cmape.monitor.inbox import Inbox
+from cmape.monitor.inventory import Inventory, edits_between, inventory_of
+from cmape.monitor.monitor import BACKEND_MEMORY, Monitor
+from cmape.plan.decision import Worker
+from cmape.plan.planner import Planner
+from cmape.plan.rewards import Rewards
+from cmape.plan.twin import Twin
+
+if TYPE_CHECKING:
+    from cmape.knowledge.store import KnowledgeBase
+
+_INVENTORY = "inventory"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Everything that the files say, checked and compiled. `sources` are the files of the domains and policies."""
+
+    config: ConfigSpec
+    seed: int
+    mode: Mode
+    domain: Domain
+    apps: Sequence[App]
+    policy: Policy
+    backend: Backend
+    inventory: Inventory
+    sources: Sequence[Source]
+
+
+def load(config: Path | None, scenario: Path | None = None, seed: int | None = None) -> Setup:
+    """Reads and checks the files, and touches nothing. With a `scenario`, that is simulated in place of the backend."""
+    spec = read_one(config, ConfigSpec).spec if config else ConfigSpec.model_construct()
+    seed = spec.seed if seed is None else seed
+    options = {"type": "simulated", "scenario": str(scenario)} if scenario else {"type": "simulated", **spec.backend}
+    if not isinstance(kind := options.pop("type"), str):
+        raise InputError("a backend's type is a single name", place_of(kind))
+    backend: Backend = catalogue.plugin("backends", kind)(options, seed)
+    domains, policies = _documents(spec)
+    domain, apps = catalogue.runbooks(of_kind(domains, DomainSpec), backend.uses)
+    if policies is None:
+        names = {document.name for document in domain.documents}
+        policies = [d for d in catalogue.shipped("policies") if Path(d.source.path).stem in names]
+    policy = check_policy(domain, policies)
+    declared = domain.facts()
+    backend.declare(domain, apps, declared)
+    add_objects(declared, spec.objects)
+    sources = list(dict.fromkeys(document.source for document in [*domain.documents, *policies]))
+    mode = spec.mode or ("auto" if backend.simulated else "shadow")
+    return Setup(spec, seed, mode, domain, apps, policy, backend, inventory_of(declared), sources)
+
+
+def _documents(spec: ConfigSpec) -> tuple[Sequence[Document[Any]], Sequence[Document[Any]] | None]:
+    """The domains and the policies. A file may hold both, and may be listed under either key or under both."""
+    sources: dict[Path, Source] = {}
+    for name in [*(spec.domains or ()), *(spec.policies or ())]:
+        for source in sources_at(beside(name), place_of(name)):
+            sources.setdefault(Path(source.path).resolve(), source)
+    documents = [document for source in sources.values() for document in documents_in(source)]
+    domains = [document for document in documents if document.kind == "Domain"]
+    policies = [document for document in documents if document.kind in ("Intent", "Guard")]
+    if spec.domains is None:
+        own = {document.name for document in domains}
+        domains = [*(document for document in catalogue.shipped("domains") if document.name not in own), *domains]
+    return domains, None if spec.policies is None and not policies else policies
+
+
+def check_policy(domain: Domain, documents: Sequence[Document[Any]]) -> Policy:
+    """Compiles intents and guards, and makes sure that their agents exist and take their options."""
+    policy = compile_policy(domain, documents)
+    if RECONCILE in policy.intents:
+        raise InputError(f"the name {RECONCILE} is taken by the daemon itself", policy.intents[RECONCILE].spec.place)
+    _learners(policy)
+    return policy
+
+
+def _learners(policy: Policy) -> dict[str, Learner]:
+    return {
+        name: catalogue.plugin("agents", intent.learning.spec.agent)(**intent.learning.spec.options)
+        for name, intent in policy.intents.items()
+        if intent.learning
+    }
+
+
+def start(
+    setup: Setup,
+    now: float,
+    knowledge: KnowledgeBase | None = None,
+    inbox: Inbox | None = None,
+    worker: Worker | None = None,
+) -> Loop:
+    """A loop that goes on from the knowledge base, if one is given. It stores nothing before its first cycle.
+
+    A reload is the same as a restart: close the old loop, and start a new one.
+    """
+    config, domain, policy, backend = setup.config, setup.domain, setup.policy, setup.backend
+    stored = knowledge.load() if knowledge else Stored([], [], [], [], {}, 0, 0)
+    ledger = Ledger(knowledge, stored, config.retention, now)
+    ledger.batch.versions = now, [Version(source.path, source.digest, source.text) for source in setup.sources]
+    facts, edits = _facts(setup, stored, ledger)
+    memory = {k.removeprefix(BACKEND_MEMORY): v for k, v in stored.memory.items() if k.startswith(BACKEND_MEMORY)}
+    backend.attach(Start(now, setup.seed, domain, setup.apps, facts, edits, memory))
+
+    longest = max((guard.spec.at_most.per or 0.0 for guard in policy.guards if guard.spec.at_most), default=0.0)
+    earlier = knowledge.changes(since=now - longest, limit=10_000) if knowledge and longest else []
+    executor = Executor(domain, policy, config, setup.mode, facts, backend, ledger, stored.memory, earlier)
+    for change in stored.changes:
+        executor.journal.reopen(change, now)
+    learners = _learners(policy)
+    planner = Planner(
+        domain,
+        policy.intents,
+        learners,
+        facts,
+        Twin(domain, facts, [app.model for app in setup.apps if app.model]),
+        Rewards(policy.intents, learners, facts, ledger, stored),
+        ledger,
+        Random(f"{setup.seed}/{stored.last_change}"),
+        worker,
+    )
+    analyzer = Analyzer(policy.intents, facts, ledger, config.stale_after, stored.memory, stored.changes)
+    monitor = Monitor(facts, backend, setup.apps, Inbox() if inbox is None else inbox, ledger)
+    return Loop(facts, ledger, monitor, analyzer, planner, executor, config.stale_after)
+
+
+def _facts(setup: Setup, stored: Stored, ledger: Ledger) -> tuple[Facts, list[Write]]:
+    """The stored facts, with what the files have changed since they were stored."""
+    facts = Facts(setup.domain.schema, ledger.now)
+    left_out = codec.apply(facts, stored.objects)
+    facts.commit()
+    before = stored.memory.get(_INVENTORY, {})
+    writes = edits_between(before, setup.inventory)
+    left_out += codec.apply(facts, writes)
+    for problem in list(dict.fromkeys(left_out))[:10]:
+        ledger.say(logging.WARNING, f"stored facts were left out: {problem}")
+    for app in setup.apps:
+        if app.prepare and writes:
+            app.prepare(facts, writes)
+    delta = facts.commit()
+    ledger.facts(facts, delta)
+    if writes:
+        ledger.remember(_INVENTORY, {**before, **setup.inventory})
+    return facts, codec.writes_of(facts, delta)

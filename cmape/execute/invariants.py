@@ -1,0 +1,87 @@
+"""The guards' `never`, checked so that it holds in whatever order the steps of a wave land.
+
+A wave lets only one of its steps affect any object that a guard watches, or several if they all book more, or all
+book less. So each object is at every moment as it was before the wave, as it is after it, or in between.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from cmape.errors import InputError
+from cmape.language import codec
+from cmape.language.facts import Delta, Facts
+from cmape.language.policy import Guard
+from cmape.language.reads import Binding
+
+
+class Excluded(Exception):
+    """A guard rules a plan out."""
+
+
+class Invariants:
+    """Follows one plan through its waves. `old(x)` is x before the first of them."""
+
+    def __init__(self, facts: Facts, guards: Sequence[Guard], booked_columns: Collection[int]) -> None:
+        self._facts, self._booked = facts, booked_columns
+        self._guards = [guard for guard in guards if guard.never]
+        self._mark = 0
+        # For each guard and binding in this wave: 1 or -1 if steps only moved its bookings that way, otherwise 0.
+        self._affected: dict[tuple[int, Binding], int] = {}
+        # The values for old(...), and whether it was true already.
+        self._before: dict[tuple[int, Binding], tuple[tuple[Any, ...], bool]] = {}
+
+    def begin_wave(self) -> None:
+        self._mark = self._facts.mark()
+        self._affected = {}
+
+    def admits(self, written: Delta, alone: bool) -> bool:
+        """Takes a step that was just applied into the wave, unless it has to wait for the next."""
+        if not self._guards:
+            return True
+        parts: dict[int, Delta] = {}
+        for column, rows in written.items():
+            booking = not alone and column.field.number in self._booked
+            for id, old in rows.items():
+                if (new := column.data[id]) != old:
+                    parts.setdefault((1 if new > old else -1) if booking else 0, {}).setdefault(column, {})[id] = old
+        affected: dict[tuple[int, Binding], int] = {}
+        for sign, delta in parts.items():
+            for number, guard in enumerate(self._guards):
+                for binding in guard.selection.affected(self._facts, delta):
+                    affected[number, binding] = 0 if (number, binding) in affected else sign
+        if any(key in self._affected and (not sign or self._affected[key] != sign) for key, sign in affected.items()):
+            return False
+        self._affected |= affected
+        return True
+
+    def end_wave(self) -> None:
+        """Raises `Excluded` if the wave makes a `never` true. A guard that cannot be evaluated excludes too."""
+        keys = sorted(self._affected)
+        if unseen := [key for key in keys if key not in self._before]:
+            with self._facts.as_of(self._mark):
+                self._before.update((key, self._earlier(*key)) for key in unseen)
+        for number, binding in keys:
+            guard, (olds, already) = self._guards[number], self._before[number, binding]
+            try:
+                violated = not already and self._violated(guard, binding, olds)
+            except InputError as error:
+                raise Excluded(f"the guard {guard.name} cannot be checked: {error}") from None
+            if violated:
+                names = ", ".join(map(codec.show, guard.selection.names(self._facts, binding)))
+                raise Excluded(f"the guard {guard.name} forbids it{f' for {names}' if names else ''}")
+
+    def _earlier(self, number: int, binding: Binding) -> tuple[tuple[Any, ...], bool]:
+        guard = self._guards[number]
+        assert guard.never is not None
+        olds = guard.never.before(self._facts, *binding)
+        try:
+            return olds, self._violated(guard, binding, olds)
+        except InputError:
+            return olds, False
+
+    def _violated(self, guard: Guard, binding: Binding, olds: tuple[Any, ...]) -> bool:
+        facts = self._facts
+        assert guard.never is not None
+        if not guard.selection.exists(facts, binding) or (guard.where and not guard.where.call(facts, *binding)):
+            return False
+        return bool(guard.never.call(facts, *binding, olds))

@@ -1,0 +1,203 @@
+"""The open changes and their waves: nothing is sent before it is stored, and every order gets a result."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from cmape.clock import Agenda
+from cmape.contracts import Backend, Change, Order, Outcome, Result, Status, Wave
+from cmape.execute import holds, narration
+from cmape.execute.brakes import Brakes
+from cmape.execute.holds import Amounts, Holds
+from cmape.execute.waves import Draft, Name, part_of, predictions
+from cmape.knowledge.ledger import Ledger
+from cmape.language import codec
+from cmape.language.facts import Column, Facts
+
+
+@dataclass(eq=False)
+class Run:
+    """An open change. `flight` is its last wave until all its outcomes, and the facts that follow them, are in.
+
+    Its `progress` has `next` (the step to run), `held`, `owned`, and `fresh` (the time that facts must have reached).
+    """
+
+    change: Change
+    held: Amounts = field(default_factory=dict)
+    flight: Wave | None = None
+    unanswered: int = 0
+    touching: set[Name] = field(default_factory=set)
+
+    @property
+    def progress(self) -> dict[str, Any]:
+        return self.change.progress
+
+
+class Journal:
+    """`agenda` says when to look at a run next. `moved` gathers the changes whose wave landed or that ended.
+
+    A run owns the objects whose desired state it writes until it ends, and touches others while a wave is in flight.
+    """
+
+    def __init__(self, facts: Facts, backend: Backend, ledger: Ledger, brakes: Brakes) -> None:
+        self.runs: dict[int, Run] = {}
+        self.agenda: Agenda[Run] = Agenda()
+        self.moved: dict[int, Change] = {}
+        self.holds = Holds(facts)
+        self.owners: dict[Name, Run] = {}
+        self.touchers: dict[Name, Run] = {}
+        self._facts, self._backend, self._ledger, self._brakes = facts, backend, ledger, brakes
+        self._awaited: dict[str, tuple[Run, Order]] = {}
+        self._unsent: list[Order] = []
+        self._predicting: dict[Run, None] = {}
+        self._truth: dict[tuple[Column, int], Any] = {}
+        self._queued: dict[Run, list[Run]] = {}
+
+    def open(self, change: Change) -> Run:
+        run = self.runs[change.id] = Run(change)
+        return run
+
+    def reopen(self, change: Change, now: float) -> None:
+        """Takes up a change from before a restart. An order is sent again only if that is safe, and still in time."""
+        run = self.open(change)
+        self.own(run, (tuple(name) for name in run.progress.get("owned", ())))
+        self.hold(run, holds.from_json(run.progress.get("held", [])))
+        self.agenda.set(run, now)
+        if run.progress.get("flying"):
+            wave = change.waves[-1]
+            self._fly(run, wave, {(write.type, write.name) for order in wave.orders for write in order.writes})
+            for order in [order for order in wave.orders if order.result is None]:
+                known = self._backend.recall(order.id)
+                if known is None or (known == "unknown" and order.repeatable and now < wave.deadline):
+                    self._unsent.append(order)
+                else:
+                    self._answer(order.id, known, "" if known == "done" else "the daemon stopped while it ran", now)
+
+    def blocker(self, run: Run | None, touched: Iterable[Name], owned: Iterable[Name] = ()) -> Run | None:
+        """Another run that is in the way."""
+        others = [*(self.touchers.get(name) for name in touched), *(self.owners.get(name) for name in owned)]
+        return min((other for other in others if other and other is not run), key=_id, default=None)
+
+    def queue(self, run: Run, behind: Run) -> None:
+        self._queued.setdefault(behind, []).append(run)
+
+    def own(self, run: Run, names: Iterable[Name]) -> None:
+        owned = {*map(tuple, run.progress.get("owned", ())), *names}
+        run.progress["owned"] = sorted(owned)
+        for name in owned:
+            self.owners.setdefault(name, run)
+
+    def hold(self, run: Run, held: Amounts) -> None:
+        self.holds.add(run.held, -1)
+        self.holds.add(held, 1)
+        run.held, run.progress["held"] = held, holds.to_json(held)
+
+    def launch(self, run: Run, draft: Draft, held: Amounts, now: float, undoes: int | None = None) -> None:
+        """Journals a wave that has been applied to the facts. Only within `foreseen`."""
+        change = run.change
+        wave = Wave(len(change.waves), now, now + draft.timeout, draft.orders, undoes)
+        for position, order in enumerate(wave.orders):
+            order.id = f"{change.id}.{wave.number}.{position}"
+        change.waves.append(wave)
+        run.progress.update(flying=True, predicts=bool(draft.predicted) or not draft.owned)
+        self._ledger.wave(change, wave)
+        self.hold(run, holds.after_wave(held, draft.booked, draft.freed))
+        self.own(run, draft.owned)
+        for cell, value in draft.predicted.items():
+            self._truth.setdefault(cell, value)
+        self._fly(run, wave, draft.touched)
+        self._unsent += wave.orders
+        self.agenda.set(run, wave.deadline)
+
+    def _fly(self, run: Run, wave: Wave, touched: set[Name]) -> None:
+        run.flight, run.touching = wave, touched
+        self.touchers.update(dict.fromkeys(touched, run))
+        waiting = {order.id: (run, order) for order in wave.orders if order.result is None}
+        self._awaited |= waiting
+        run.unanswered = len(waiting)
+        if run.progress["predicts"]:
+            self._predicting[run] = None
+
+    def dispatch(self, now: float) -> None:
+        """Sends the orders of the waves that have just been stored."""
+        if not self._unsent or not self._ledger.may_act():
+            return
+        orders, self._unsent = [order for order in self._unsent if order.id in self._awaited], []
+        for order in orders:
+            wave = self._awaited[order.id][0].flight
+            if wave and now >= wave.deadline:
+                self._answer(order.id, "failed", "it could not be sent in time", now)
+        if orders := [order for order in orders if order.result is None]:
+            self._backend.apply(orders, now)
+
+    def take(self, outcomes: Sequence[Outcome], now: float) -> None:
+        """An outcome that comes after its time-out is ignored; reconciliation repairs what it did."""
+        for id, result, error in outcomes:
+            if id in self._awaited:
+                self._answer(id, result, error, now)
+
+    def time_out(self, run: Run, now: float) -> None:
+        for order in run.flight.orders if run.flight else ():
+            if order.result is None:
+                unsent = any(order is other for other in self._unsent)
+                self._answer(order.id, "failed" if unsent else "unknown", "it timed out", now)
+
+    def _answer(self, id: str, result: Result, error: str, now: float) -> None:
+        run, order = self._awaited.pop(id)
+        order.result, order.error = result, error
+        run.unanswered -= 1
+        assert run.flight is not None
+        self._ledger.wave(run.change, run.flight)
+        if not run.unanswered:
+            run.progress["fresh"] = now if run.progress["predicts"] else None
+            self.agenda.set(run, now)
+
+    def land(self, run: Run, now: float) -> None:
+        for name in run.touching:
+            if self.touchers.get(name) is run:
+                del self.touchers[name]
+        run.flight, run.touching, run.progress["flying"] = None, set(), False
+        self._predicting.pop(run, None)
+        self.moved[run.change.id] = run.change
+        self._ledger.change(run.change)
+        for other in self._queued.pop(run, ()):
+            self.agenda.set(other, now)
+
+    def end(self, run: Run, status: Status, reason: str, now: float) -> None:
+        change = run.change
+        self.land(run, now)
+        self.hold(run, {})
+        for name in map(tuple, run.progress.pop("owned", ())):
+            if self.owners.get(name) is run:
+                del self.owners[name]
+        del self.runs[change.id]
+        self.agenda.set(run, math.inf)
+        change.status, change.reason, change.ended = status, reason, now
+        self._ledger.change(change, news=True)
+        narration.ended(change, self._ledger)
+        self._brakes.ended(change, now)
+
+    @contextmanager
+    def foreseen(self) -> Iterator[None]:
+        """Shows what waves in flight are predicted to do, so that no plan counts on their not doing it.
+
+        Observed attributes get their true values back at the end, those of waves launched meanwhile too.
+        """
+        facts, mark = self._facts, self._facts.mark()
+        for run in self._predicting:
+            for order in run.flight.orders if run.flight else ():
+                if order.result != "failed":
+                    codec.apply(facts, part_of(facts, order.writes, "observed"))
+        self._truth = predictions(facts.written(mark)) if self._predicting else {}
+        try:
+            yield
+        finally:
+            for (column, id), value in self._truth.items():
+                if column.table.exists.data[id]:
+                    column.write(id, value)
+
+
+def _id(run: Run) -> int:
+    return run.change.id

@@ -1,0 +1,97 @@
+"""The guards that judge a change as a whole: freezes, protected objects, rates, blast radius and approval."""
+
+import math
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import product
+
+from cmape.contracts import Change, Plan, Setback
+from cmape.execute.invariants import Excluded
+from cmape.execute.waves import Name
+from cmape.language import codec
+from cmape.language.facts import Facts
+from cmape.language.policy import Guard
+from cmape.language.reads import Binding
+from cmape.network.units import show_duration
+
+
+class _Rate:
+    """The changes within a guard's `per`: when each began, and how many objects it touched."""
+
+    def __init__(self) -> None:
+        self.changes: deque[tuple[float, int]] = deque()
+        self.objects = 0
+
+    def add(self, at: float, objects: int) -> None:
+        self.changes.append((at, objects))
+        self.objects += objects
+
+    def forget(self, now: float, per: float) -> None:
+        while self.changes and self.changes[0][0] + per <= now:
+            self.objects -= self.changes.popleft()[1]
+
+
+class Limits:
+    """Its methods read the facts as they are before the change."""
+
+    def __init__(self, guards: Sequence[Guard], facts: Facts, earlier: Iterable[Change]) -> None:
+        self._guards, self._facts = guards, facts
+        self._rates = {guard.name: _Rate() for guard in guards if guard.spec.at_most and guard.spec.at_most.per}
+        begun = [change for change in earlier if "began" in change.progress]
+        for change in sorted(begun, key=lambda change: change.progress["began"]):
+            self.count(change, change.progress["began"], change.progress["touched"])
+
+    def in_force(self, intent: str, now: float) -> list[Guard]:
+        return [guard for guard in self._guards if guard.applies(intent, now)]
+
+    def count(self, change: Change, now: float, objects: int) -> None:
+        for guard in self._guards:
+            if guard.name in self._rates and guard.applies(change.intent, now):
+                self._rates[guard.name].add(now, objects)
+
+    def postpone(self, guards: Sequence[Guard], objects: int, now: float) -> Setback | None:
+        """Why a change that touches so many objects has to wait. Raises `Excluded` if it would never fit."""
+        for guard in guards:
+            if guard.freeze and guard.freeze.call(self._facts):
+                timed = guard.during and not (guard.freeze.needs.reads or guard.freeze.needs.now)
+                until = guard.during.next_turn(now) if guard.during and timed else None
+                return Setback("later", f"the guard {guard.name} has frozen changes", until)
+            if (limit := guard.spec.at_most) is None:
+                continue
+            most_changes = math.inf if limit.changes is None else limit.changes
+            most_objects = math.inf if limit.objects is None else limit.objects
+            if objects > most_objects:
+                raise Excluded(f"it touches {objects} objects, and the guard {guard.name} allows {limit.objects}")
+            if limit.per:
+                rate = self._rates[guard.name]
+                rate.forget(now, limit.per)
+                if (many := len(rate.changes) >= most_changes) or rate.objects + objects > most_objects:
+                    what = f"{limit.changes} changes" if many else f"{limit.objects} objects"
+                    until = rate.changes[0][0] + limit.per if rate.changes else None
+                    return Setback(
+                        "later", f"the guard {guard.name} allows {what} in {show_duration(limit.per)}", until
+                    )
+        return None
+
+    def protect(self, guards: Sequence[Guard], touched: Collection[Name]) -> None:
+        for guard in guards:
+            for binding in self._bindings(guard, touched) if guard.protect else ():
+                if guard.protect and guard.protect.call(self._facts, *binding):
+                    name = codec.show(guard.selection.names(self._facts, binding)[0])
+                    raise Excluded(f"the guard {guard.name} protects {name}")
+
+    def asks_approval(self, guards: Sequence[Guard], plan: Plan, touched: Collection[Name]) -> str | None:
+        for guard in guards:
+            if (ask := guard.approve_when) and any(
+                ask.call(self._facts, *b, plan.view) for b in self._bindings(guard, touched)
+            ):
+                return f"the guard {guard.name} asks for approval"
+        return None
+
+    def _bindings(self, guard: Guard, touched: Collection[Name]) -> Iterator[Binding]:
+        facts = self._facts
+        ids = [
+            sorted(id for type, name in touched if type == wanted and (id := facts[type].find(name)))
+            for wanted in guard.selection.types
+        ]
+        return (binding for binding in product(*ids) if not guard.where or guard.where.call(facts, *binding))

@@ -1,0 +1,130 @@
+"""Where the stages write. It gathers a cycle's records and commits them at once."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from cmape.contracts import Change, Experience, Wave
+from cmape.errors import InputError
+from cmape.knowledge.batch import Act, Batch, Stored
+from cmape.knowledge.errors import Unavailable
+from cmape.language import codec
+from cmape.language.facts import Delta, Facts
+
+if TYPE_CHECKING:
+    from cmape.knowledge.store import KnowledgeBase
+
+log = logging.getLogger("cmape")
+
+_PRUNE_EVERY = 60.0
+_REPEAT_ERRORS_AFTER = 600.0
+
+
+@dataclass(slots=True)
+class News:
+    """What happened since it was last asked for. `changes` are those that began or changed their status.
+
+    `recoveries` are intents with the seconds for which they were broken; `events` are (what, intent), where what is
+    `unrestored`, `oscillation`, `damped`, `stopped` or `breaker`.
+    """
+
+    changes: dict[int, Change] = field(default_factory=dict)
+    experience: list[Experience] = field(default_factory=list)
+    recoveries: list[tuple[str, float]] = field(default_factory=list)
+    events: list[tuple[str, str]] = field(default_factory=list)
+    errors: list[tuple[str, InputError]] = field(default_factory=list)
+
+
+class Ledger:
+    """With no knowledge base it keeps nothing. `trouble` says why the last commit failed, if it did."""
+
+    def __init__(self, knowledge: KnowledgeBase | None, stored: Stored, retention: float, now: float) -> None:
+        self.knowledge = knowledge
+        self.batch, self.news = Batch(), News()
+        self.now = now
+        self.trouble = ""
+        self._last_change, self._last_experience = stored.last_change, stored.last_experience
+        self._retention, self._prune_at = retention, now
+        self._complaints: dict[str, float] = {}
+
+    def next_change(self) -> int:
+        self._last_change += 1
+        return self._last_change
+
+    def next_experience(self) -> int:
+        self._last_experience += 1
+        return self._last_experience
+
+    def facts(self, facts: Facts, delta: Delta) -> None:
+        if self.knowledge is not None:
+            for write in codec.writes_of(facts, delta):
+                table, values = facts[write.type], None if write.op == "delete" else write.values
+                row = codec.row(facts, table, table.ids[write.name]) if write.op == "set" else values
+                self.batch.objects[write.type, write.name] = row
+                self.batch.history.append((self.now, write))
+
+    def change(self, change: Change, *, news: bool = False, plan: bool = False) -> None:
+        self.batch.changes[change.id] = change
+        if news:
+            self.news.changes[change.id] = change
+        if plan:
+            self.batch.plans.add(change.id)
+
+    def wave(self, change: Change, wave: Wave) -> None:
+        self.batch.changes[change.id] = change
+        self.batch.waves[change.id, wave.number] = wave
+
+    def experience(self, experience: Experience) -> None:
+        self.batch.experience.append(experience)
+        self.news.experience.append(experience)
+
+    def remember(self, key: str, value: Any) -> None:
+        self.batch.memory[key] = value
+
+    def act(self, who: str, what: str, target: str = "", **detail: Any) -> None:
+        self.batch.acts.append(Act(self.now, who, what, target, detail))
+
+    def say(self, level: int, line: str) -> None:
+        """A log line. Its record carries the loop's own time as `at`."""
+        log.log(level, "%s", codec.show(line), extra={"at": self.now})
+
+    def error(self, intent: str, error: InputError) -> None:
+        """Counts an expression that could not be evaluated, and logs it once in a while."""
+        self.news.errors.append((intent, error))
+        key = f"{intent} {error.place}"
+        if self._complaints.get(key, -_REPEAT_ERRORS_AFTER) <= self.now - _REPEAT_ERRORS_AFTER:
+            self._complaints[key] = self.now
+            self.say(logging.ERROR, f"{intent}: {error}")
+
+    def commit(self) -> bool:
+        """Stores what was gathered. On False it is kept for the next call. Raises `Fenced` if another daemon leads."""
+        try:
+            if self.knowledge is not None and self.batch:
+                self.knowledge.save(self.batch)
+        except Unavailable as error:
+            if not self.trouble:
+                self.say(logging.ERROR, f"{error}; nothing more is done until the knowledge base is back")
+            self.trouble = str(error)
+            return False
+        if self.trouble:
+            self.say(logging.WARNING, "the knowledge base is back")
+        self.batch, self.trouble = Batch(), ""
+        return True
+
+    def may_act(self) -> bool:
+        """Whether it is certain that no other daemon has taken over."""
+        return self.knowledge is None or self.knowledge.leading()
+
+    def prune(self) -> None:
+        if self.knowledge is not None and self._prune_at <= self.now:
+            try:
+                more = self.knowledge.prune(self.now - self._retention)
+            except Unavailable:
+                more = False
+            self._prune_at = self.now if more else self.now + _PRUNE_EVERY
+
+    def take_news(self) -> News:
+        news, self.news = self.news, News()
+        return news

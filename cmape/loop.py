@@ -1,0 +1,175 @@
+"""One cycle of the loop. The stages never call each other, and only execute acts.
+
+backend ─▶ monitor ─▶ analyze ─▶ plan ─▶ execute ─▶ backend
+            facts    violations  plans   changes
+              └───────── knowledge base ─────────┘        reward ─▶ learner
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import NamedTuple, TypeVar
+
+from cmape.analyze.analyzer import Analyzer
+from cmape.contracts import Change, Experience
+from cmape.errors import InputError
+from cmape.execute.executor import Executor
+from cmape.knowledge.ledger import Ledger, News
+from cmape.language.facts import Facts
+from cmape.monitor.monitor import Monitor
+from cmape.plan.planner import Planner
+
+STAGES = ("monitor", "analyze", "plan", "execute", "knowledge")
+_RETRY_COMMIT_AFTER = 0.5
+T = TypeVar("T")
+
+
+class Cycle(NamedTuple):
+    """What a cycle did and stored. Run the next at `due`; if it is `idle`, nothing but housekeeping is due then."""
+
+    due: float
+    idle: bool
+    seconds: dict[str, float]
+    news: News
+
+    @property
+    def changes(self) -> Sequence[Change]:
+        return list(self.news.changes.values())
+
+    @property
+    def experience(self) -> Sequence[Experience]:
+        return self.news.experience
+
+    @property
+    def errors(self) -> Sequence[InputError]:
+        return [error for _, error in self.news.errors]
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self.seconds = dict.fromkeys(STAGES, 0.0)
+        self.began = self._last = perf_counter()
+
+    def lap(self, stage: str) -> None:
+        now = perf_counter()
+        self.seconds[stage] += now - self._last
+        self._last = now
+
+    def planning(self, offers: Iterator[T]) -> Iterator[T]:
+        """Plans are made only as the executor asks for them."""
+        for offer in offers:
+            self.lap("plan")
+            yield offer
+            self.lap("execute")
+
+
+@dataclass
+class Loop:
+    """Only one thread may use it; others go through `monitor.inbox`.
+
+    A cycle decides for at most `turn_seconds` and leaves the rest to the next. While `stopping`, it begins nothing.
+    """
+
+    facts: Facts
+    ledger: Ledger
+    monitor: Monitor
+    analyzer: Analyzer
+    planner: Planner
+    executor: Executor
+    stale_after: float
+    turn_seconds: float = math.inf
+    stopping: bool = False
+
+    def cycle(self, now: float) -> Cycle:
+        """Advances everything that is due, and never waits. `now` must never go back."""
+        monitor, analyzer, planner, executor, watch = (
+            self.monitor,
+            self.analyzer,
+            self.planner,
+            self.executor,
+            _Stopwatch(),
+        )
+        self.facts.now = self.ledger.now = now
+        if not self.ledger.trouble:
+            outcomes = monitor.observe(self, now)
+            self.publish()
+            watch.lap("monitor")
+
+            moved = executor.advance(outcomes, monitor.as_of, now)
+            self.publish()
+            watch.lap("execute")
+
+            for change in analyzer.analyze(moved, monitor.as_of, now):
+                executor.withdraw(change, "its intent holds again", now)
+            watch.lap("analyze")
+
+            planner.rewards.collect(moved, monitor.as_of, now)
+            watch.lap("plan")
+
+            if not self.stopping and not self.blind:
+                with executor.foreseen():
+                    self._decide(now, watch)
+                self.publish()
+        return self._commit(now, watch)
+
+    def _decide(self, now: float, watch: _Stopwatch) -> None:
+        analyzer, planner, executor = self.analyzer, self.planner, self.executor
+        executor.reconcile(now)
+        for change in executor.undecided():
+            executor.go_on(change, planner.revisit(change), now)
+        began = perf_counter()
+        for violation in analyzer.turn(self._may_start):
+            result = executor.start(violation, watch.planning(planner.offer(violation)), now)
+            analyzer.attempted(violation, result)
+            if isinstance(result, Change):
+                planner.rewards.expect(result)
+            watch.lap("execute")
+            if perf_counter() - began > self.turn_seconds:
+                break
+
+    def _commit(self, now: float, watch: _Stopwatch) -> Cycle:
+        """Nothing is sent, and nobody is answered, before it is stored."""
+        stored = self.ledger.commit()
+        watch.lap("knowledge")
+        if not stored:
+            return Cycle(now + _RETRY_COMMIT_AFTER, False, watch.seconds, News())
+        self.monitor.stored()
+        self.executor.journal.dispatch(now)
+        watch.lap("execute")
+        self.ledger.prune()
+        watch.lap("knowledge")
+        deciding = not self.stopping and not self.blind
+        due = min(
+            self.monitor.due(now),
+            self.analyzer.due(self._may_start, now),
+            self.planner.rewards.due(),
+            self.executor.due(now, deciding),
+        )
+        housekeeping = self.executor.reconcile_at if deciding else math.inf
+        return Cycle(max(min(due, housekeeping), now), due == math.inf, watch.seconds, self.ledger.take_news())
+
+    def publish(self) -> None:
+        """Hands the writes since the last call to all that follow the facts."""
+        if self.facts.log or self.facts.unsettled:
+            delta = self.facts.commit()
+            self.ledger.facts(self.facts, delta)
+            self.analyzer.notice(delta)
+            self.executor.notice(delta)
+
+    @property
+    def blind(self) -> bool:
+        """Whether the backend has been silent for so long that every fact is stale."""
+        return self.monitor.as_of + self.stale_after <= self.facts.now
+
+    def _may_start(self, intent: str) -> bool:
+        return not self.stopping and not self.blind and self.executor.brakes.released(intent)
+
+    def close(self, now: float) -> bool:
+        """Stores what was learned. False if the knowledge base is away."""
+        self.ledger.now = now
+        self.planner.rewards.save(now)
+        stored = self.ledger.commit()
+        if stored:
+            self.monitor.stored()
+        return stored

@@ -1,0 +1,79 @@
+"""Keeps the facts in step with what the backend reports and what operators ask for."""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from cmape.contracts import App, Backend, Observation, Outcome
+from cmape.knowledge.ledger import Ledger
+from cmape.language import codec
+from cmape.language.facts import Facts
+from cmape.language.writes import Write
+from cmape.monitor.inbox import Inbox
+
+BACKEND_MEMORY = "backend/"
+_TIDY_EVERY = 60.0
+
+
+class Monitor:
+    """`as_of` is the time up to which the backend has reported everything."""
+
+    def __init__(self, facts: Facts, backend: Backend, apps: Sequence[App], inbox: Inbox, ledger: Ledger) -> None:
+        self.as_of = -math.inf
+        self.inbox = inbox
+        self._facts, self._backend, self._ledger = facts, backend, ledger
+        self._tidiers = [app.tidy for app in apps if app.tidy]
+        self._tidy_at = -math.inf
+        self._edits: list[list[Write]] = []
+
+    def observe(self, loop: Any, now: float) -> Sequence[Outcome]:
+        """Writes all news to the facts, and gives the outcomes of orders."""
+        facts, report = self._facts, self._backend.poll(now)
+        self.as_of = report.as_of
+        for observation in report.observations:
+            for left_out in codec.apply(facts, self._newest(observation)):
+                self._ledger.say(logging.DEBUG, f"an observation was left out: {left_out}")
+            self._stamp(observation)
+        for key, value in report.memory.items():
+            self._ledger.remember(BACKEND_MEMORY + key, value)
+        mark = facts.mark()
+        self.inbox.serve(loop, facts)
+        if now >= self._tidy_at:
+            self._tidy_at = now + _TIDY_EVERY
+            for tidy in self._tidiers:
+                tidy(facts)
+        if facts.mark() > mark:
+            self._edits.append(codec.writes_of(facts, facts.changed(mark)))
+        return report.outcomes
+
+    def stored(self) -> None:
+        """Tells the backend and those who asked, now that the edits are safe."""
+        for writes in self._edits:
+            self._backend.follow(writes)
+        self._edits.clear()
+        self.inbox.acknowledge()
+
+    def due(self, now: float) -> float:
+        return now if self.inbox else self._backend.due()
+
+    def _newest(self, observation: Observation) -> list[Write]:
+        """The writes, less the attributes for which something later is already known."""
+        writes = []
+        for write in observation.writes:
+            table = self._facts.tables.get(write.type)
+            if table and write.values and (id := table.find(write.name)):
+                columns = table.columns
+                late = {n for n in write.values if n in columns and columns[n].seen.get(id, -math.inf) > observation.at}
+                if late:
+                    write = write._replace(values={n: value for n, value in write.values.items() if n not in late})
+            writes.append(write)
+        return writes
+
+    def _stamp(self, observation: Observation) -> None:
+        for write in observation.writes:
+            table = self._facts.tables.get(write.type)
+            if table and (id := table.find(write.name)):
+                for name in write.values.keys() & table.columns.keys():
+                    seen = table.columns[name].seen
+                    seen[id] = max(seen.get(id, -math.inf), observation.at)

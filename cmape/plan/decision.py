@@ -1,0 +1,122 @@
+"""One decision: what a strategy may ask of the search, the twin and the learner."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from random import Random
+from typing import Any
+
+from cmape.contracts import Estimate, Learner, Option, Plan, Violation
+from cmape.language import codec
+from cmape.language.facts import Facts
+from cmape.language.policy import Intent, Learning
+from cmape.language.reads import Binding
+from cmape.language.runbook import Body, Call, Task, Variables
+from cmape.plan.htn.search import Query, Result, search
+from cmape.plan.htn.trail import features_of
+from cmape.plan.twin import Twin
+
+BUDGET, PATIENCE = 1_000_000, 5_000
+# With a worker, a search that has found nothing after this long goes there.
+INLINE_SECONDS = 0.05
+_MAX_GROUND_CHOICES = 256
+
+# Runs `search` for an intent's `by` on a snapshot of the facts, in another process.
+Worker = Callable[[str, Any, Binding, Query], Future[Result]]
+
+
+class Searching(Exception):
+    """The answer is being worked out elsewhere. Ask again later."""
+
+
+def still_fits(facts: Facts, body: Body, variables: Variables, plan: Plan) -> bool:
+    """Whether the same methods still lead to the same steps."""
+    return bool(search(facts, body, variables, Query(tree=plan.tree, budget=BUDGET)).plans)
+
+
+@dataclass
+class Decision:
+    """`outdated` says that an answer came from facts that may have changed since."""
+
+    violation: Violation
+    body: Body
+    facts: Facts
+    twin: Twin
+    learner: Learner | None
+    random: Random
+    worker: Worker | None
+    expansions: int = 0
+    reason: str = ""
+    outdated: bool = False
+
+    @property
+    def intent(self) -> Intent:
+        return self.violation.intent
+
+    @property
+    def learning(self) -> Learning:
+        assert self.intent.learning is not None
+        return self.intent.learning
+
+    @property
+    def explore(self) -> float:
+        return self.learning.spec.explore
+
+    @cached_property
+    def observation(self) -> list[Any]:
+        facts, binding = self.facts, self.violation.binding
+        return [codec.encode(facts, each.type, each.call(facts, *binding)) for each in self.learning.observe]
+
+    @cached_property
+    def olds(self) -> tuple[Any, ...]:
+        return self.learning.reward.before(self.facts, *self.violation.binding, Plan(()).view)
+
+    def _root(self) -> tuple[Task, Call]:
+        call = self.body.first
+        assert isinstance(call, Call)
+        assert isinstance(call.target, Task)
+        return call.target, call
+
+    def methods(self) -> Sequence[str]:
+        return [method.name for method in self._root()[0].methods]
+
+    def ground_choices(self) -> Sequence[tuple[str, Query]]:
+        task, call = self._root()
+        args, choices = call.arguments(self.facts, *self.violation.binding), []
+        for method in task.methods:
+            bindings = islice(method.bind(self.facts, *args), _MAX_GROUND_CHOICES)
+            for position, features in enumerate([features_of(self.facts, method, env) for env in bindings] or [""]):
+                query = Query(top=1, method=method.name, binding=position)
+                choices.append((f"{task.name}.{method.name}{features}", query))
+        return choices
+
+    def search(self, query: Query) -> Sequence[Plan]:
+        facts, violation = self.facts, self.violation
+        query = replace(query, budget=BUDGET, patience=PATIENCE)
+        worker = self.worker if self.body is self.intent.by else None
+        if worker and query in violation.searches:
+            result: Result = violation.searches[query].result()
+            plans = [plan for plan in result.plans if still_fits(facts, self.body, violation.binding, plan)]
+            if result.plans and not plans:
+                violation.searches.clear()
+                raise Searching
+            self.outdated = True
+        else:
+            result = search(facts, self.body, violation.binding, query, INLINE_SECONDS if worker else math.inf)
+            plans = result.plans
+            if worker and result.status == "timeout":
+                violation.searches[query] = worker(self.intent.name, facts.snapshot(), violation.binding, query)
+                raise Searching
+        self.expansions += result.expansions
+        self.reason = self.reason or result.reason
+        return plans
+
+    def predict(self, plan: Plan) -> float:
+        return self.twin.predict(plan, self.learning.reward, self.violation.binding, self.olds)
+
+    def estimate(self, options: Sequence[Option]) -> Sequence[Estimate]:
+        assert self.learner is not None
+        return self.learner.estimate(self.observation, options)

@@ -1,0 +1,111 @@
+"""Tabular Q-learning (Watkins and Dayan, 1992), on a table that the planner fills.
+
+Q(observation, choice) = the twin's prediction for this very plan + a learned correction. So a blank table gives the
+planner's values, and two plans of one choice keep the difference that the twin sees between them. With no
+predictions it is the textbook algorithm. With a discount, values are measured from the mean reward, so that a choice
+gains nothing just from having been tried more often.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from cmape.contracts import Estimate, Experience, Option
+from cmape.errors import InputError, unknown
+from cmape.language.documents.text import place_of
+from cmape.language.types import FLOAT
+from cmape.language.values import read_value
+
+FORMAT = 1
+MAX_OBSERVATIONS, MAX_CHOICES = 20_000, 256
+_DEFAULTS = {"discount": 0.0, "rate": 0.1}
+
+# The correction, the variance of its targets, and their count.
+Cell = list[float]
+
+
+def _band(value: Any) -> Any:
+    """Shares fall into tenths, and larger numbers are cut to their first digit. Whole numbers stay as they are."""
+    if isinstance(value, list | tuple):
+        return [_band(item) for item in value]
+    if not isinstance(value, float):
+        return value
+    step = 10 ** math.floor(math.log10(abs(value))) if abs(value) >= 1 else 0.1
+    return float(f"{math.floor(value / step + 1e-9) * step:.1e}")
+
+
+class QLearning:
+    """`rate` is the least weight of a new reward. The first rewards are averaged, with the prediction as one more."""
+
+    def __init__(self, **options: Any) -> None:
+        values = dict(_DEFAULTS)
+        for name, node in options.items():
+            if name not in values:
+                raise unknown("q-learning option", name, values, place_of(node))
+            values[name] = read_value(node, FLOAT, name) if isinstance(node, str | list | dict) else node
+        self.discount, self._rate = values["discount"], values["rate"]
+        if not 0 <= self.discount < 1:
+            raise InputError("discount must be at least 0 and below 1", place_of(options["discount"]))
+        if not 0 < self._rate <= 1:
+            raise InputError("rate must be above 0 and at most 1", place_of(options["rate"]))
+        self._table: dict[str, dict[str, Cell]] = {}
+        self._mean_reward, self._rewards = 0.0, 0
+
+    def estimate(self, observation: Sequence[Any], options: Sequence[Option]) -> list[Estimate]:
+        row = self._table.get(_key(observation), {})
+        blank = [self._baseline(row), 0.0, 0]
+        estimates = []
+        for choice, predicted in options:
+            correction, variance, tries = row.get(choice, blank)
+            estimates.append(Estimate(predicted + correction, int(tries), math.sqrt(variance * self._step(tries))))
+        return estimates
+
+    def learn(self, experience: Experience) -> None:
+        choice, predicted = experience.option
+        self._rewards += 1
+        self._mean_reward += (experience.reward - self._mean_reward) / min(self._rewards, 1000)
+        target = experience.reward - predicted
+        if self.discount and experience.next_observation is not None and experience.next_options:
+            best = max(each.value for each in self.estimate(experience.next_observation, experience.next_options))
+            target += self.discount * (best - self._mean_reward)
+        row = _touch(self._table, _key(experience.observation), {}, MAX_OBSERVATIONS)
+        cell = _touch(row, choice, [self._baseline(row), 0.0, 0], MAX_CHOICES)
+        cell[2] += 1
+        step, error = self._step(cell[2]), target - cell[0]
+        cell[0] += step * error
+        cell[1] = (1 - step) * (cell[1] + step * error**2)
+
+    def _step(self, tries: float) -> float:
+        return max(1 / (tries + 1), self._rate)
+
+    def _baseline(self, row: dict[str, Cell]) -> float:
+        """What an untried choice starts from. With a discount, that is the future which the others have seen."""
+        if not (self.discount and row):
+            return 0.0
+        return sum(cell[0] * cell[2] for cell in row.values()) / sum(cell[2] for cell in row.values())
+
+    def dump(self) -> bytes:
+        return orjson.dumps({"format": FORMAT, "mean": self._mean_reward, "count": self._rewards, "table": self._table})
+
+    def load(self, data: bytes) -> None:
+        try:
+            saved = orjson.loads(data)
+            if saved["format"] != FORMAT:
+                raise InputError(f"its format {saved['format']} is from a newer release")
+            self._mean_reward, self._rewards, self._table = saved["mean"], saved["count"], saved["table"]
+        except (ValueError, KeyError, TypeError):
+            raise InputError("it is not a Q-table") from None
+
+
+def _key(observation: Sequence[Any]) -> str:
+    return orjson.dumps(_band(observation)).decode()
+
+
+def _touch(table: dict[str, Any], key: str, blank: Any, limit: int) -> Any:
+    """An entry, moved to the end. Past the limit, the one that was used longest ago is dropped."""
+    entry = table[key] = table.pop(key, blank)
+    if len(table) > limit:
+        del table[next(iter(table))]
+    return entry

@@ -1,0 +1,130 @@
+"""Offers plans for a violation, best first, by its intent's strategy."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from cmape.contracts import Candidate, Change, Learner, Plan, Setback, Violation
+from cmape.errors import InputError
+from cmape.knowledge.ledger import Ledger
+from cmape.language.domain import Domain
+from cmape.language.facts import Facts
+from cmape.language.policy import Intent
+from cmape.plan.decision import BUDGET, PATIENCE, Decision, Searching, Worker, still_fits
+from cmape.plan.htn.search import Query, search
+from cmape.plan.rewards import Rewards
+from cmape.plan.strategies import STRATEGIES, Pick
+from cmape.plan.twin import Twin
+
+_ASK_WORKER_EVERY = 0.1
+_OPTIONS_RECORDED = 16
+
+
+class Planner:
+    def __init__(
+        self,
+        domain: Domain,
+        intents: Mapping[str, Intent],
+        learners: Mapping[str, Learner],
+        facts: Facts,
+        twin: Twin,
+        rewards: Rewards,
+        ledger: Ledger,
+        random: Random,
+        worker: Worker | None,
+    ) -> None:
+        self.learners, self.rewards = learners, rewards
+        self._domain, self._intents, self._facts, self._twin = domain, intents, facts, twin
+        self._ledger, self._random, self._worker = ledger, random, worker
+
+    def offer(self, violation: Violation) -> Iterator[Candidate | Setback]:
+        """Plans for as long as they are turned down, then those of `otherwise`, then why there are no more."""
+        intent, now = violation.intent, self._ledger.now
+        searching = Setback("later", "a plan is being searched for", now + _ASK_WORKER_EVERY)
+        if not all(future.done() for future in violation.searches.values()):
+            yield searching
+            return
+        learner = self.learners.get(intent.name)
+        decision = Decision(violation, intent.by, self._facts, self._twin, learner, self._random, self._worker)
+        keep_searches = False
+        try:
+            if violation.attempts < intent.attempts:
+                yield from self._offer(decision)
+            if intent.otherwise and not violation.gave_up:
+                for pick in STRATEGIES["plan"](replace(decision, body=intent.otherwise)):
+                    if pick.plan and pick.plan.steps:
+                        yield Candidate(pick.plan, {"strategy": "plan", "otherwise": True})
+            yield Setback("later" if decision.outdated else "facts", f"no plan: {decision.reason or 'nothing to do'}")
+        except Searching:
+            keep_searches = True
+            yield searching
+        except InputError as error:
+            self._ledger.error(intent.name, error)
+            yield Setback("later", str(error))
+        finally:
+            if not keep_searches:
+                violation.searches.clear()
+
+    def _offer(self, decision: Decision) -> Iterator[Candidate | Setback]:
+        violation, now = decision.violation, self._ledger.now
+        seen: set[str] = set()
+        failed: dict[str, Candidate] = {}
+        previous: Plan | None = None
+        for pick in STRATEGIES[violation.intent.spec.strategy](decision):
+            record = _record(decision, pick)
+            if pick.plan is None or (pick.option and not pick.plan.steps):
+                self.rewards.wasted(violation.intent.name, violation.subject, record["learning"], now)
+                yield Setback("wasted", f"the learner chose {record['learning']['option'][0]}, which does nothing here")
+                return
+            if not pick.plan.steps:
+                continue
+            # Most decisions take the first plan, and never pay for a fingerprint.
+            if previous or violation.tried:
+                seen.update([previous.fingerprint] if previous else ())
+                if (key := pick.plan.fingerprint) in seen:
+                    continue
+                if key in violation.tried:
+                    failed.setdefault(key, Candidate(pick.plan, record))
+                    continue
+            previous = pick.plan
+            yield Candidate(pick.plan, record)
+        yield from (failed[key] for key in violation.tried if key in failed)
+
+    def revisit(self, change: Change) -> Plan | None:
+        """For an approved change, its plan if that still fits. For one whose wait timed out, a plan for the `else`."""
+        facts, intent = self._facts, self._intents.get(change.intent)
+        try:
+            if change.status == "approved":
+                binding = intent.selection.find(facts, change.subject) if intent else None
+                body = intent and (intent.otherwise if change.decision.get("otherwise") else intent.by)
+                fits = body and binding is not None and still_fits(facts, body, binding, change.plan)
+                return change.plan if fits else None
+            step = change.plan.steps[change.progress["next"]]
+            wait, variables = self._domain.ground_wait(facts, step.site or "", step.args)
+            assert wait.otherwise is not None
+            query = Query(top=1, budget=BUDGET, patience=PATIENCE)
+            return next(iter(search(facts, wait.otherwise, variables, query).plans), None)
+        except InputError as error:
+            self._ledger.error(change.intent, error)
+            return None
+
+
+def _record(decision: Decision, pick: Pick) -> dict[str, Any]:
+    """What is kept of a decision, to explain it and to learn from it."""
+    record: dict[str, Any] = {"strategy": decision.intent.spec.strategy, "expansions": decision.expansions}
+    if pick.option is None:
+        return record
+    if not all(math.isfinite(option.predicted) for option in [pick.option, *(option for option, _ in pick.among)]):
+        raise InputError("a reward must be a finite number", decision.learning.spec.place)
+    best = sorted(pick.among, key=lambda pair: -pair[1].value)[:_OPTIONS_RECORDED]
+    record["explores"] = pick.explores
+    record["weighed"] = [{**option._asdict(), **estimate._asdict()} for option, estimate in best]
+    record["learning"] = {
+        "observation": decision.observation,
+        "option": list(pick.option),
+        "options": [list(option) for option, _ in best],
+        "olds": decision.learning.reward.encode_olds(decision.facts, decision.olds),
+    }
+    return record

@@ -1,0 +1,187 @@
+"""Follows each decision until its reward can be read, teaches the learner, and keeps what it learned."""
+
+import hashlib
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cmape.clock import Agenda
+from cmape.contracts import OPEN, Change, Experience, Learner, Option, Plan
+from cmape.errors import InputError
+from cmape.knowledge.batch import SavedModel, Stored
+from cmape.knowledge.ledger import Ledger
+from cmape.language.facts import Facts
+from cmape.language.policy import Intent
+from cmape.language.schema import PlanView, StepView
+
+_MEMORY = "reward/"
+_SAVE_EVERY = 30.0
+
+# JSON: the `learning` of a change's decision, with `intent` and `subject`; then, as they become known, `plan` and
+# `due`, `reward`, and `next` (the following decision's observation and options, or None if none is to be waited for).
+Pending = dict[str, Any]
+
+
+def _signature(intent: Intent) -> str:
+    """Values that were learned on top of predictions mean nothing without them, and the other way round."""
+    assert intent.learning is not None
+    return f"{intent.learning.spec.agent}\n{intent.spec.strategy == 'learn'}\n{intent.learning.signature}"
+
+
+class Rewards:
+    """A model is saved now and then. Experience is saved at once, and what is newer than its model is replayed."""
+
+    def __init__(
+        self,
+        intents: Mapping[str, Intent],
+        learners: Mapping[str, Learner],
+        facts: Facts,
+        ledger: Ledger,
+        stored: Stored,
+    ) -> None:
+        self._intents, self._learners, self._facts, self._ledger = intents, learners, facts, ledger
+        self._pending: dict[int, Pending] = {}
+        self._latest: dict[str, int] = {}
+        self._agenda: Agenda[int] = Agenda()
+        self._unfresh: list[int] = []
+        self._upto = dict.fromkeys(learners, stored.last_experience)
+        self._unsaved: set[str] = set()
+        self._save_at = -math.inf
+        for name in learners:
+            self._load(name, stored)
+        saved = {int(k.removeprefix(_MEMORY)): v for k, v in stored.memory.items() if k.startswith(_MEMORY)}
+        for id, pending in sorted(saved.items()):
+            name = pending["intent"]
+            if name in learners and pending["signature"] == self._digest(name):
+                self._pending[id], self._latest[name] = pending, id
+                self._agenda.set(id, pending.get("due", math.inf))
+            else:
+                ledger.remember(f"{_MEMORY}{id}", None)
+
+    def _digest(self, name: str) -> str:
+        return hashlib.sha256(_signature(self._intents[name]).encode()).hexdigest()[:12]
+
+    def _load(self, name: str, stored: Stored) -> None:
+        models = {model.intent: model for model in stored.models}
+        current, signature = models.get(name), _signature(self._intents[name])
+        model = current if current and current.signature == signature else models.get(f"{name}@{self._digest(name)}")
+        why = "the intent's agent, observations or reward have changed"
+        try:
+            if model:
+                self._learners[name].load(model.data)
+        except InputError as error:
+            model, why = None, str(error)
+        if current and model is not current:
+            aside = f"{name}@{hashlib.sha256(current.signature.encode()).hexdigest()[:12]}"
+            self._ledger.batch.models[aside] = current._replace(intent=aside)
+            self._ledger.say(logging.WARNING, f"what {name} had learned is set aside: {why}")
+        elif current:
+            for experience in stored.experience:
+                if experience.intent == name:
+                    self._learners[name].learn(experience)
+        self._unsaved.add(name)
+
+    def expect(self, change: Change) -> None:
+        """Starts to follow a change, if a learner chose it."""
+        if learning := change.decision.get("learning"):
+            self._follow(change.id, change.intent, change.subject, learning)
+
+    def wasted(self, intent: str, subject: Sequence[str], learning: dict[str, Any], now: float) -> None:
+        """Rewards a choice that had no plan as a plan with no steps."""
+        id = -self._ledger.next_experience()
+        self._follow(id, intent, subject, learning)
+        self._ended(id, Plan(()), now)
+
+    def _follow(self, id: int, name: str, subject: Sequence[str], learning: dict[str, Any]) -> None:
+        pending = {**learning, "intent": name, "subject": list(subject), "signature": self._digest(name)}
+        if not self._learners[name].discount:
+            pending["next"] = None
+        elif (last := self._latest.get(name)) in self._pending:
+            assert last is not None
+            self._pending[last]["next"] = [learning["observation"], learning["options"]]
+            self._update(last)
+        self._pending[id], self._latest[name] = pending, id
+        self._update(id)
+
+    def collect(self, moved: Sequence[Change], as_of: float, now: float) -> None:
+        """Reads the rewards that are due, on facts that are no older than that."""
+        for change in moved:
+            if change.status not in OPEN and change.id in self._pending and "due" not in self._pending[change.id]:
+                if change.status in ("expired", "refused"):
+                    self._drop(change.id)
+                else:
+                    self._ended(change.id, change.plan, now)
+        waiting, self._unfresh = [*self._unfresh, *self._agenda.take(now)], []
+        for id in waiting:
+            if self._pending[id]["due"] > as_of:
+                self._unfresh.append(id)
+            elif "reward" not in self._pending[id]:
+                self._read(id)
+        if self._unsaved and now >= self._save_at:
+            self.save(now)
+
+    def _ended(self, id: int, plan: Plan, now: float) -> None:
+        pending = self._pending[id]
+        learning = self._intents[pending["intent"]].learning
+        assert learning is not None
+        pending.update(plan=[plan.cost, [step.action for step in plan.actions]], due=now + learning.spec.after)
+        self._agenda.set(id, pending["due"])
+        self._update(id)
+
+    def _read(self, id: int) -> None:
+        facts, pending = self._facts, self._pending[id]
+        intent = self._intents[pending["intent"]]
+        assert intent.learning is not None
+        reward, (cost, actions) = intent.learning.reward, pending["plan"]
+        binding, value = intent.selection.find(facts, pending["subject"]), math.nan
+        try:
+            if binding is not None:
+                view = PlanView(cost, tuple(map(StepView, actions)))
+                value = float(reward.call(facts, *binding, view, reward.decode_olds(facts, pending["olds"])))
+        except InputError as error:
+            self._ledger.error(intent.name, error)
+        if math.isfinite(value):
+            pending["reward"] = value
+            self._update(id)
+        else:
+            self._drop(id)
+
+    def _update(self, id: int) -> None:
+        pending = self._pending[id]
+        if "reward" not in pending or "next" not in pending:
+            self._ledger.remember(f"{_MEMORY}{id}", pending)
+            return
+        self._drop(id)
+        name, (observation, options) = pending["intent"], pending["next"] or (None, ())
+        experience = Experience(
+            self._ledger.next_experience(),
+            self._ledger.now,
+            name,
+            id if id > 0 else None,
+            pending["observation"],
+            Option(*pending["option"]),
+            pending["reward"],
+            observation,
+            [Option(*option) for option in options],
+        )
+        self._learners[name].learn(experience)
+        self._ledger.experience(experience)
+        self._upto[name] = experience.id
+        self._unsaved.add(name)
+
+    def _drop(self, id: int) -> None:
+        del self._pending[id]
+        self._ledger.remember(f"{_MEMORY}{id}", None)
+
+    def save(self, now: float) -> None:
+        self._save_at = now + _SAVE_EVERY
+        for name in sorted(self._unsaved) if self._ledger.knowledge else ():
+            intent = self._intents[name]
+            assert intent.learning is not None
+            agent, data = str(intent.learning.spec.agent), self._learners[name].dump()
+            self._ledger.batch.models[name] = SavedModel(name, agent, _signature(intent), self._upto[name], now, data)
+        self._unsaved.clear()
+
+    def due(self) -> float:
+        return self._agenda.first()
