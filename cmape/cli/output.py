@@ -1,0 +1,34 @@
+"""Results go to standard output, and the log to standard error."""
+
+import json
+import logging
+import sys
+import time
+from typing import Any
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+class _Line(logging.Formatter):
+    def __init__(self, virtual: bool) -> None:
+        super().__init__()
+        self._virtual = virtual
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        if self._virtual:
+            minutes, milliseconds = divmod(round(getattr(record, "at", 0.0) * 1000), 60_000)
+            when = f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+        else:
+            when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+        level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        return f"{when} {level}{record.message}"
+
+
+def log_to_stderr(*, virtual: bool = False, level: int = logging.INFO) -> None:
+    """Shows our log from `level`, and the libraries' warnings. With `virtual`, a line's time is its record's `at`."""
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Line(virtual))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("cmape").setLevel(level)
