@@ -37,6 +37,7 @@ class Channel:
         self._lost: Cells = {}
         self._lost_at = math.inf
         self._muted: Cells = {}
+        self._stirred = True
         self._sent: deque[tuple[float, int, Cells]] = deque()
         self._meters = [Meter(stage, index, self._transmit) for index in range(len(stage.script.counters))]
         for silence in stage.script.silences:
@@ -83,7 +84,9 @@ class Channel:
             memory.put(f"untold/{outcome.order}", None)
         if observations:
             self._keep_for_resending(observations)
-        memory.put("unheard", [list(write) for write in self._read(self.in_transit())] or None)
+        if self._stirred or observations:
+            self._stirred = False
+            memory.put("unheard", [list(write) for write in self._read(self.in_transit())] or None)
         changes = memory.changes()
         if changes or observations or stage.agenda.time >= memory.get("time", -math.inf) + TIME_STEP:
             memory.put("time", stage.agenda.time)
@@ -115,6 +118,7 @@ class Channel:
 
     def _transmit(self, writes: Sequence[Write]) -> None:
         stage, agenda = self._stage, self._stage.agenda
+        self._stirred = True
         if not (heard := self._heard(writes)):
             return
         self._supersede(heard)
@@ -165,10 +169,10 @@ class Channel:
     def _arrive(self, number: int) -> None:
         """The loop orders values by time, but not an object's coming and going, so those are told as they are now."""
         at, writes = self._late.pop(number)
-        read = self._stage.world.read
-        self._arrived.append(
-            Observation(at, [w if w.op == "set" else read((w.type, w.name), ["_exists"]) for w in writes])
-        )
+        if values := [write for write in writes if write.op == "set"]:
+            self._arrived.append(Observation(at, values))
+        if objects := self._read(_cells(write for write in writes if write.op != "set")):
+            self._arrived.append(Observation(self._stage.agenda.now, objects))
 
     def _lose(self, writes: Sequence[Write]) -> None:
         agenda, period = self._stage.agenda, self._stage.scenario.full_poll_every

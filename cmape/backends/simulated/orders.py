@@ -82,12 +82,14 @@ class Orders:
         except InputError as error:
             facts.rollback(mark)
             return Outcome(order.id, "failed", error.cause)
-        acted = facts.written(mark)
         for each in armed:
-            self._hidden.fire(each)
-        # A remedy that a hidden effect cancelled has mended nothing, so the failure still ends when it was going to.
-        kept = {c: {id: old for id, old in rows.items() if c.data[id] != old} for c, rows in acted.items()}
-        self._stage.repairs.release(kept)
+            if not each.hidden.lasting:
+                self._hidden.fire(each)
+        # A remedy that a hidden effect cancelled has changed nothing, so the failure still ends when it was going to.
+        self._stage.repairs.release(facts.changed(mark))
+        for each in armed:
+            if each.hidden.lasting:
+                self._hidden.fire(each)
         return Outcome(order.id, "done")
 
     def _write(self, order: Order) -> None:

@@ -106,7 +106,8 @@ class Rig:
 
     def _latest(self, at, write):
         fresh = {k: v for k, v in write.values.items() if at >= self._seen.get((*write[1:3], k), -math.inf)}
-        self._seen |= {(*write[1:3], name): at for name in fresh}
+        if write.op == "create" or self.facts[write.type].find(write.name):
+            self._seen |= {(*write[1:3], name): at for name in fresh}
         return write._replace(values=fresh)
 
     def run(self, until):

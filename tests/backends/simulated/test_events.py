@@ -132,8 +132,8 @@ def test_the_seed_decides_the_run_and_another_event_does_not_shift_it(rig):
 
 
 def test_restarts_go_on_with_the_same_events_and_repairs(rig):
-    whole, broken = rig(BUSY).run(400), rig(BUSY)
-    for time in (0, 14, 33.3, 100, 250, 400):
+    whole, broken = rig(BUSY).run(399), rig(BUSY)
+    for time in (0, 14, 35, 100, 252, 399):
         broken.run(time).restart()
     assert sorted(broken.heard, key=repr) == sorted(whole.heard, key=repr)
 

@@ -23,9 +23,9 @@ def test_a_step_that_does_not_land_fails_within_its_window_and_for_its_action(ri
 
 def test_a_fault_strikes_by_its_chance(rig):
     net = rig("faults: [{kind: refused-step, chance: 20%}]")
-    orders = [net.scale("web", n) for n in range(1000)]
+    orders = [net.scale("web", n) for n in range(5000)]
     net.run(0)
-    assert 160 < sum(net.outcomes[order].result == "failed" for order in orders) < 240
+    assert 900 < sum(net.outcomes[order].result == "failed" for order in orders) < 1100
 
 
 def test_a_slow_step_lands_late_and_drift_finds_it_if_it_was_given_up(rig):

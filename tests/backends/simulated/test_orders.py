@@ -71,6 +71,12 @@ def test_a_delayed_effect_outlives_a_restart(rig):
     assert net.run(60).history("load", "web") == [(30, 20), (35, 0), (40, 21), (45, 0)]
 
 
+def test_a_lasting_hidden_effect_gives_way_to_what_the_action_did(rig):
+    net = rig(DOWN + "hidden: [{action: restart, set: {healthy: false}, lasting: 5s}]").run(1)
+    net.order("restart", "web")
+    assert net.run(200).history("healthy", "web") == [(0, False), (1, False), (6, True)]
+
+
 def test_a_failure_that_a_remedy_did_not_mend_still_ends(rig):
     net = rig(DOWN + "hidden: [{action: restart, set: {healthy: false}}]").run(1)
     net.order("restart", "web")

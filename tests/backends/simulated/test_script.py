@@ -29,7 +29,7 @@ ALL = "for: {s: Service}"
         ("events: [{at: 1s, link: A-B, set: {up: false}}]", "A-B", "no topology"),
         ("hidden: [{action: restrat, set: {load: 1}}]", "restrat", "did you mean 'restart'"),
         ("hidden: [{action: restart, chance: 120%, set: {load: 1}}]", "120%", "at most 1"),
-        ("hidden: [{action: restart, when: servce.healthy, set: {load: 1}}]", "servce", "did you mean 'service'"),
+        ("hidden: [{action: restart, when: old(service.lod), set: {load: 1}}]", "lod", "did you mean 'load'"),
         ("daily: {swing: 10%}", "{swing", "needs a topology"),
         ("faults: [{kind: refused-steps}]", "refused", "did you mean 'refused-step'"),
         ("faults: [{chance: 5%}]", "{chance", "a `kind`"),
