@@ -1,10 +1,13 @@
 """The `cmape` command. Each command imports what it needs only when it runs, so that help and status start at once."""
 
+import io
+import os
 import sys
 
 import typer
 
 from cmape.cli import offline, operating
+from cmape.cli.output import print_error
 from cmape.errors import InputError
 
 app = typer.Typer(
@@ -20,8 +23,20 @@ for command in (*offline.COMMANDS, *operating.COMMANDS):
 
 def main() -> None:
     """Exit status: 0 done, 1 a negative answer, 2 bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
     except InputError as error:
-        print(error if error.place else f"cmape: {error}", file=sys.stderr)
+        print_error(error)
+        sys.exit(2)
+    except OSError as error:
+        # What could not be written must not be tried again when Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(1)
+        print_error(InputError(str(error)))
         sys.exit(2)

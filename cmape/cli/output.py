@@ -6,9 +6,15 @@ import sys
 import time
 from typing import Any
 
+from cmape.errors import InputError
+
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
+
+
+def print_error(error: InputError) -> None:
+    print(error if error.place else f"cmape: {error}", file=sys.stderr)
 
 
 class _Line(logging.Formatter):

@@ -1,6 +1,7 @@
 """Files and folders of documents."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
@@ -65,17 +66,23 @@ def documents_in(source: Source) -> list[Document[Any]]:
     return documents
 
 
-def sources_at(path: Path, named_at: Place | None = None) -> list[Source]:
+def files_at(path: Path) -> list[Path]:
     """A file, or the YAML files in and below a folder, by name. Hidden files and folders are passed over."""
-    if not path.is_dir():
-        return [Source.read(path, named_at)]
-    return [
-        Source.read(file, named_at)
-        for file in sorted(path.rglob("*"))
-        if file.suffix.lower() in (".yaml", ".yml")
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        and not file.is_dir()
-    ]
+    if not os.path.isdir(path):
+        return [path]
+    found = []
+    for folder, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(folder, name) for name in names if is_yaml(name)]
+    return sorted(found)
+
+
+def is_yaml(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml")) and not name.startswith(".")
+
+
+def sources_at(path: Path, named_at: Place | None = None) -> list[Source]:
+    return [Source.read(file, named_at) for file in files_at(path)]
 
 
 def of_kind(documents: Iterable[Document[Any]], spec: type[S]) -> list[Document[S]]:
@@ -84,7 +91,10 @@ def of_kind(documents: Iterable[Document[Any]], spec: type[S]) -> list[Document[
 
 def read_one(path: Path, spec: type[S], named_at: Place | None = None) -> Document[S]:
     """The one document of a kind in a file, which may hold other kinds too."""
-    documents = documents_in(Source.read(path, named_at))
+    return the_one(path, documents_in(Source.read(path, named_at)), spec)
+
+
+def the_one(path: Path, documents: Sequence[Document[Any]], spec: type[S]) -> Document[S]:
     found = of_kind(documents, spec)
     kind = next(name for name, known in KINDS.items() if known is spec)
     if len(found) > 1:
@@ -98,4 +108,6 @@ def read_one(path: Path, spec: type[S], named_at: Place | None = None) -> Docume
 def beside(name: str) -> Path:
     """A path written in a document, which is relative to that document's file."""
     place = place_of(name)
-    return (Path(place.file).parent if place else Path()) / Path(name).expanduser()
+    if "\0" in name:
+        raise InputError(f"{name[:80]!r} cannot be the name of a file", place)
+    return (Path(place.file).parent if place else Path()) / os.path.expanduser(name)

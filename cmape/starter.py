@@ -1,0 +1,75 @@
+"""The files that `cmape init` writes."""
+
+import os
+from pathlib import Path
+
+from cmape import catalogue
+from cmape.errors import InputError
+from cmape.language.documents.files import files_at
+
+_CONFIG = """\
+# cmape check .                                      finds mistakes in these files
+# cmape simulate scenario.yaml --config cmape.yaml   plays the scenario on a virtual clock
+# cmape run cmape.yaml                               starts the daemon
+apiVersion: cmape/v1
+kind: Config
+metadata:
+  name: my-network
+spec:
+  # shadow only records what it would do, approve waits for a person, and auto acts.
+  mode: auto
+  # The network to manage. Paths are relative to this file.
+  backend: {type: simulated, scenario: scenario.yaml}
+  # The ways to repair the network: actions, tasks and methods. `cmape describe domains` lists them.
+  domains: [domains]
+  # What must hold (intents), and what no change may do (guards).
+  policies: [policies]
+"""
+
+_SCENARIO = """\
+# A simulated network, its traffic, and what happens to it.
+apiVersion: cmape/v1
+kind: Scenario
+metadata:
+  name: my-network
+spec:
+  # This ends `cmape simulate`. The daemon goes on.
+  duration: 5m
+  # Links are full duplex. For a real backbone, write `topology: {name: sndlib/nobel-us, capacity: 10G}`.
+  topology:
+    links:
+      - {name: west-north, between: [west, north], capacity: 10 Gbit/s, delay: 2 ms}
+      - {name: north-east, between: [north, east], capacity: 10 Gbit/s, delay: 2 ms}
+      - {name: west-south, between: [west, south], capacity: 10 Gbit/s, delay: 3 ms}
+      - {name: south-east, between: [south, east], capacity: 10 Gbit/s, delay: 3 ms}
+      - {name: north-south, between: [north, south], capacity: 5 Gbit/s, delay: 1 ms}
+  # A flow starts on its quickest path. When room is short, the greater priority is served first.
+  flows:
+    - {name: voice, from: west, to: east, rate: 1 Gbit/s, priority: 2}
+    - {name: video, from: west, to: east, rate: 4 Gbit/s, priority: 1}
+    - {name: backup, from: north, to: east, rate: 2 Gbit/s}
+  events:
+    # A link fails and heals: its flows take a detour, and then return.
+    - {at: 10s, link: west-north, set: {up: false}}
+    - {at: 1m, link: west-north, set: {up: true}}
+    # A flow grows until north-east is congested.
+    - {at: 3m, flow: backup, set: {rate: 6 Gbit/s}}
+"""
+
+
+def write_starter(folder: Path) -> list[Path]:
+    """Writes a working set of files and lists them. If one of them exists, none is written."""
+    files = {folder / "cmape.yaml": _CONFIG.encode(), folder / "scenario.yaml": _SCENARIO.encode()}
+    for kind in ("domains", "policies"):
+        files |= {folder / kind / file.name: file.read_bytes() for file in files_at(catalogue.shipped_folder(kind))}
+    if taken := [file for file in files if os.path.lexists(file)]:
+        raise InputError(f"{taken[0]} exists already, so nothing was written; choose another folder")
+    try:
+        for file in files:
+            file.parent.mkdir(parents=True, exist_ok=True)
+        for file, content in files.items():
+            with file.open("xb") as stream:
+                stream.write(content)
+    except OSError as error:
+        raise InputError(f"cannot create {error.filename or folder}: {error.strerror}") from None
+    return list(files)
