@@ -59,11 +59,13 @@ class Analyzer:
             for violation in self._blocked.pop(change.id, ()):
                 violation.not_before = 0.0
                 self.trackers[violation.intent.name].dirty.add(violation.binding)
-            if change.status not in OPEN and change.intent in self.trackers:
+            if change.intent not in self.trackers:
+                continue
+            if change.progress.get("overruled"):
+                why = f"held back: {change.by} took back change {change.id}"
+                self._damping.hold((change.intent, *change.subject), _HOLD_WHEN_OVERRULED, why)
+            if change.status not in OPEN:
                 self._unjudged.append(change)
-                if change.progress.get("overruled"):
-                    why = f"held back: {change.by} took back change {change.id}"
-                    self._damping.hold((change.intent, *change.subject), _HOLD_WHEN_OVERRULED, why)
         if self._unjudged:
             waiting, self._unjudged = self._unjudged, []
             for change in waiting:

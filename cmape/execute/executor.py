@@ -246,6 +246,7 @@ class Executor:
             run = self._reopen(change)
         run.change.by, run.progress["overruled"] = by, True
         self._ledger.act(by, "undo", str(change.id))
+        journal.moved[change.id] = run.change
         self._runner.abort(run, f"undone by {by}", now)
         return run.change
 

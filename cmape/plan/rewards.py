@@ -54,7 +54,9 @@ class Rewards:
         for id, pending in sorted(saved.items()):
             name = pending["intent"]
             if name in learners and pending["signature"] == self._digest(name):
-                self._pending[id], self._latest[name] = pending, id
+                self._pending[id] = pending
+                if "next" not in pending:
+                    self._latest[name] = id
                 self._agenda.set(id, pending.get("due", math.inf))
             else:
                 ledger.remember(f"{_MEMORY}{id}", None)
