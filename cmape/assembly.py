@@ -24,7 +24,6 @@ from cmape.language.documents.runbooks import DomainSpec
 from cmape.language.documents.text import Source, place_of
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
-from cmape.language.objects import add_objects
 from cmape.language.policy import Policy, compile_policy
 from cmape.language.writes import Write
 from cmape.loop import Loop
@@ -40,6 +39,8 @@ if TYPE_CHECKING:
     from cmape.knowledge.store import KnowledgeBase
 
 _INVENTORY = "inventory"
+# The key under which a daemon remembers a time that nothing in the knowledge base is later than.
+HIGH_WATER = "clock"
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,7 @@ def load(config: Path | None, scenario: Path | None = None, seed: int | None = N
         policies = [d for d in catalogue.shipped("policies") if Path(d.source.path).stem in names]
     policy = check_policy(domain, policies)
     declared = domain.facts()
-    backend.declare(domain, apps, declared)
-    add_objects(declared, spec.objects)
+    backend.declare(domain, apps, declared, spec.objects)
     sources = list(dict.fromkeys(document.source for document in [*domain.documents, *policies]))
     mode = spec.mode or ("auto" if backend.simulated else "shadow")
     return Setup(spec, seed, mode, domain, apps, policy, backend, inventory_of(declared), sources)
@@ -120,10 +120,12 @@ def start(
 ) -> Loop:
     """A loop that goes on from the knowledge base, if one is given. It stores nothing before its first cycle.
 
-    A reload is the same as a restart: close the old loop, and start a new one.
+    A reload is the same as a restart: close the old loop, and start a new one. Its time, `ledger.now`, is later than
+    `now` if the last one had got further.
     """
     config, domain, policy, backend = setup.config, setup.domain, setup.policy, setup.backend
     stored = knowledge.load() if knowledge else Stored([], [], [], [], {}, 0, 0)
+    now = max(now, stored.memory.get(HIGH_WATER, now))
     ledger = Ledger(knowledge, stored, config.retention, now)
     ledger.batch.versions = now, [Version(source.path, source.digest, source.text) for source in setup.sources]
     facts, edits = _facts(setup, stored, ledger)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cmape.language.documents.scenario import ScenarioSpec
     from cmape.language.domain import Domain
     from cmape.language.facts import Facts
+    from cmape.language.objects import Objects
     from cmape.language.policy import Intent
     from cmape.language.vocabulary import Vocabulary
 
@@ -270,8 +271,8 @@ class Backend(Protocol):
     def uses(self) -> Sequence[str]:
         """The apps whose types it needs."""
 
-    def declare(self, domain: Domain, apps: Sequence[App], facts: Facts) -> None:
-        """Adds to new facts the objects that its configuration describes, and checks the rest of it."""
+    def declare(self, domain: Domain, apps: Sequence[App], facts: Facts, objects: Objects) -> None:
+        """Adds to new facts its own objects and the Config's, which may name each other, and checks its options."""
 
     def attach(self, start: Start) -> None:
         """Begins to serve a loop, at a start or a reload."""

@@ -30,10 +30,11 @@ class InputError(Exception):
 
 def unknown(what: str, name: str, known: Iterable[str], place: Place | None = None) -> InputError:
     """An error for a name that does not exist, with the nearest one that does."""
-    names = {other.lower(): other for other in known}
-    cause = f"unknown {what} {name[:80]!r}"
-    if nearest := get_close_matches(name[:80].lower(), names, n=1):
-        cause += f"; did you mean {str(names[nearest[0]])!r}?"
+    name, names = str(name[:80]), sorted(set(map(str, known)))
+    cause = f"unknown {what} {name!r}"
+    if close := get_close_matches(name.lower(), {other.lower() for other in names}, n=1):
+        spellings = [other for other in names if other.lower() == close[0]]
+        cause += f"; did you mean {get_close_matches(name, spellings, n=1, cutoff=0)[0]!r}?"
     elif 0 < len(names) <= 16:
-        cause += f"; expected one of {', '.join(sorted(names.values()))}"
+        cause += f"; expected one of {', '.join(names)}"
     return InputError(cause, place)

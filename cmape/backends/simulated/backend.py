@@ -20,7 +20,7 @@ from cmape.language.documents.scenario import ScenarioSpec
 from cmape.language.documents.text import place_of
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
-from cmape.language.objects import add_objects
+from cmape.language.objects import Objects, add_objects
 from cmape.language.writes import Write
 
 
@@ -75,11 +75,11 @@ class SimulatedBackend:
         given = self.scenario.spec.model_fields_set
         return [name for name in catalogue.installed("apps") if given & set(catalogue.plugin("apps", name).reads)]
 
-    def declare(self, domain: Domain, apps: Sequence[App], facts: Facts) -> None:
+    def declare(self, domain: Domain, apps: Sequence[App], facts: Facts, objects: Objects) -> None:
         for app in apps:
             if app.populate:
                 app.populate(self.scenario.spec, facts, self._seed)
-        add_objects(facts, self.scenario.spec.objects)
+        add_objects(facts, self.scenario.spec.objects, objects)
         Script(self.scenario.spec, domain, functions(Dice(self._seed), Memory({}), float), facts)
 
     def attach(self, start: Start) -> None:

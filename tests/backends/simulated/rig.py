@@ -65,7 +65,7 @@ class Rig:
         self.now, self.memory, self.heard, self.outcomes, self._seen = 0.0, {}, [], {}, {}
         self._load(scenario)
         self.facts = self.domain.facts()
-        self.backend.declare(self.domain, self.apps, self.facts)
+        self.backend.declare(self.domain, self.apps, self.facts, {})
         for app in self.apps:
             if app.prepare:
                 app.prepare(self.facts, codec.dump(self.facts))

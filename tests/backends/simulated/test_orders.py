@@ -121,5 +121,5 @@ def test_attaching_again_takes_a_new_schema_and_finds_what_never_reached_the_wor
 def test_declaring_changes_nothing_in_a_running_backend(rig):
     scenario = "events: [{every: 1s, create: {job: Job}, set: {size: 'integer(1, 99)'}}]"
     net = rig(scenario).run(5)
-    net.backend.declare(net.domain, net.apps, net.domain.facts())
+    net.backend.declare(net.domain, net.apps, net.domain.facts(), {})
     assert net.run(10).heard == rig(scenario).run(10).heard
