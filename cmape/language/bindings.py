@@ -59,6 +59,8 @@ def compile_binder(
     keys = [sort_key(code.translator(parsed), parsed.tree) for parsed in map(parse, order_by)]
     if lazy:
         code.line(f"yield {binding}", depth=len(sources))
+        if code.loops:
+            code.line(code.refuel(), depth=len(sources))
     elif sources:
         code.line(f"found.append((({', '.join(keys)}), {binding}))", order_by[0], len(sources))
         code.line("found.sort(key=_first)")

@@ -1,12 +1,13 @@
 """Between the store's ids and the names in JSON: values, and writes to whole objects."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from cmape.errors import InputError
 from cmape.language.facts import Column, Delta, Facts, Table
 from cmape.language.types import Type
+from cmape.language.values import INT_LIMIT
 from cmape.language.writes import Write
 
 _PLAIN = {"bool": bool, "int": int, "str": str}
@@ -50,17 +51,28 @@ def decode(facts: Facts, type: Type, value: Any) -> Any:
         if kind == "record":
             return type.make(*[decode(facts, part, value[name]) for name, part in type.fields.items()])
         if kind in _PLAIN:
-            if isinstance(value, _PLAIN[kind]):
+            if (not isinstance(value, int) or abs(value) < INT_LIMIT) and isinstance(value, _PLAIN[kind]):
                 return _PLAIN[kind](value)
         elif type.numeric:
             return float(value)
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, OverflowError):
         pass
     raise InputError(f"{str(value)[:80]!r} is not a value of type {type}")
 
 
 def encode_all(facts: Facts, types: Iterable[Type], values: Iterable[Any]) -> list[Any]:
     return [encode(facts, type, value) for type, value in zip(types, values, strict=True)]
+
+
+def encoder(types: Iterable[Type]) -> Callable[[Facts, Sequence[Any]], list[Any]]:
+    """`encode_all` for these types as one function, since naming a plan's arguments can cost as much as finding it."""
+    types = list(types)
+    items = [
+        f"F.tables[{type.name!r}].names[v[{i}]]" if type.kind == "object" else f"encode(F, types[{i}], v[{i}])"
+        for i, type in enumerate(types)
+    ]
+    compiled: Callable[..., list[Any]] = eval(f"lambda F, v: [{', '.join(items)}]", {"encode": encode, "types": types})
+    return compiled
 
 
 def decode_all(facts: Facts, types: Sequence[Type], values: Sequence[Any]) -> tuple[Any, ...]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 from cmape.errors import InputError, unknown
@@ -22,7 +23,7 @@ from cmape.language.documents.runbooks import (
     TaskSpec,
     WaitSpec,
 )
-from cmape.language.documents.text import is_null, place_of
+from cmape.language.documents.text import bulk_loading, is_null, place_of
 from cmape.language.effects import compile_assumption, compile_effect
 from cmape.language.expressions.calls import arguments
 from cmape.language.expressions.code import Code, Scope
@@ -31,7 +32,7 @@ from cmape.language.facts import Facts
 from cmape.language.objects import Objects, add_objects
 from cmape.language.runbook import Action, Body, Call, Instruction, Loop, Method, Task, Variables, Wait
 from cmape.language.schema import Schema, check_name
-from cmape.language.types import FLOAT
+from cmape.language.types import FLOAT, INT
 from cmape.language.vocabulary import Attribute, Vocabulary
 
 # The executor's own steps.
@@ -60,6 +61,7 @@ class Domain:
                 self._task(self.tasks[name], spec)
         recursion.analyse(list(self.tasks.values()))
 
+    @bulk_loading()
     def facts(self, *objects: Objects) -> Facts:
         """New facts, with the domains' own objects and these."""
         facts = Facts(self.schema)
@@ -180,9 +182,19 @@ class Domain:
         target = self.actions.get(name) or self.tasks.get(name)
         if target is None:
             raise unknown("action or task", name, [*self.actions, *self.tasks], place_of(text))
-        terms = arguments(code.translator(parsed), node, name, target.params)
-        code.line(f"return ({''.join(f'{term.code}, ' for term in terms.values())})", text)
-        return Call(target, code.function(), code.needs)
+        at = code.translator(parsed)
+        terms = arguments(at, node, name, target.params).values()
+        sources = [at.kept(term) if term.type == INT else term.code for term in terms]
+        code.line(f"return ({''.join(f'{source}, ' for source in sources)})", text)
+        return Call(target, code.function(), code.needs, _picker(scope, sources))
+
+
+def _picker(scope: Scope, sources: Sequence[str]) -> Callable[[Variables], Variables] | None:
+    variables = [f"v_{name}" for name in scope.variables]
+    if not sources or not set(sources) <= set(variables):
+        return None
+    first, *others = map(variables.index, sources)
+    return itemgetter(first, *others) if others else itemgetter(slice(first, first + 1))
 
 
 def _vocabulary(spec: DomainSpec) -> Vocabulary:

@@ -115,8 +115,10 @@ def _assign(code: Code, spec: ActionSpec) -> list[tuple[str, Field]]:
         code.line(f"x{i} = {code.term(value, field.type).code}", value)
     for i, ((source, field), value) in enumerate(zip(assigned, spec.set.values(), strict=True)):
         row, column = rows[source], f"F.columns[{field.number}]"
-        if field.targets or field.triggers:
+        if field.triggers:
             code.line(f"{column}.write({row}, x{i})", value)
+        elif field.targets:
+            code.line(f"c = {column}; F.log.append((c, {row}, c.data[{row}])); c.put({row}, x{i})", value)
         else:
             code.line(f"c = d[{field.number}]; F.log.append(({column}, {row}, c[{row}])); c[{row}] = x{i}", value)
     return assigned

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -34,7 +35,7 @@ class Column:
     `version` counts the writes, undoing included, of a column that refers to objects or has a trigger.
     """
 
-    __slots__ = ("array", "data", "facts", "field", "indexes", "seen", "table", "version")
+    __slots__ = ("array", "data", "facts", "field", "holders", "indexes", "seen", "table", "version", "watched")
 
     def __init__(self, field: Field, table: Table, facts: Facts) -> None:
         self.field, self.table, self.facts = field, table, facts
@@ -42,7 +43,10 @@ class Column:
         self.data: Any = []
         self.seen: dict[int, float] = {}
         self.indexes: dict[str, tuple[Callable[[Any], Iterable[int]], Index]] = {}
+        # The one index of a column of single objects, which is kept up without a call for each value.
+        self.holders: Index | None = None
         self.version = 0
+        self.watched = bool(field.targets or field.triggers) or field.name == "_exists"
 
     def grow(self, size: int) -> None:
         more = size - len(self.data)
@@ -63,14 +67,19 @@ class Column:
                 trigger(self.facts, id, old)
 
     def put(self, id: int, value: Any) -> None:
-        """Sets a value outside the log. Only `write` and undoing call this."""
-        if self.indexes:
+        """Sets a value outside the log. Only undoing, and code that logs the write itself, call this."""
+        data = self.data
+        if (holders := self.holders) is not None:
+            holders[data[id]].discard(id)
+            if value:
+                holders[value].add(id)
+        elif self.indexes:
             for references, index in self.indexes.values():
-                for target in references(self.data[id]):
+                for target in references(data[id]):
                     index[target].discard(id)
                 for target in references(value):
                     index[target].add(id)
-        self.data[id] = value
+        data[id] = value
         self.version += 1
 
     def index(self, target: str) -> Index:
@@ -82,6 +91,8 @@ class Column:
                 for other in references(value):
                     index[other].add(id)
             self.indexes[target] = references, index
+            if self.field.type.present.kind == "object":
+                self.holders = index
         return self.indexes[target][1]
 
 
@@ -155,6 +166,8 @@ class Facts:
         self.columns = [self.tables[each.owner][each.name] for each in schema.columns]
         # How many more items the expression being evaluated may visit.
         self.fuel = 0
+        # When the running search must end, by `time.monotonic`.
+        self.deadline = math.inf
         self.cache: dict[str, Any] = {}
         self.unsettled: dict[tuple[Table, int], None] = {}
 
@@ -177,28 +190,35 @@ class Facts:
 
     def delete(self, type: str, id: int) -> None:
         """Deletes an object and those that cannot do without it. Lists and optional attributes let go of it."""
-        table = self.tables[type]
+        # A stack in place of recursion, since a chain of objects may be of any length.
+        stack = [self._remove(self.tables[type], id)]
+        while stack:
+            if dependent := next(stack[-1], None):
+                stack.append(self._remove(*dependent))
+            else:
+                stack.pop()
+
+    def _remove(self, table: Table, id: int) -> Iterator[tuple[Table, int]]:
+        """Yields each object that must be removed before this one is cleared."""
         if not table.exists.data[id]:
             return
         table.exists.write(id, False)
         self.unsettled[table, id] = None
         for column in self.columns:
-            if column.field.kind != "derived" and type in column.field.targets:
-                for owner in sorted(column.index(type)[id]):
-                    self._let_go(column, owner, type, id)
+            if column.field.kind == "derived" or table.name not in column.field.targets:
+                continue
+            held = column.field.type
+            for owner in sorted(column.index(table.name)[id]):
+                if held.present.kind == "list" and held.present.item:
+                    references = held.present.item.references(table.name)
+                    column.write(owner, tuple(item for item in column.data[owner] if id not in references(item)))
+                elif held.kind == "optional":
+                    column.write(owner, held.blank)
+                else:
+                    yield column.table, owner
         for column in [*reversed(table.stored), *table.columns.values()]:
             if column.data[id] != column.field.blank:
                 column.write(id, column.field.blank)
-
-    def _let_go(self, column: Column, owner: int, type: str, id: int) -> None:
-        held = column.field.type
-        if held.kind == "list" and held.item:
-            references = held.item.references(type)
-            column.write(owner, tuple(item for item in column.data[owner] if id not in references(item)))
-        elif held.kind == "optional":
-            column.write(owner, held.blank)
-        else:
-            self.delete(column.table.name, owner)
 
     def is_stale(self, type: str, id: int, after: float) -> bool:
         """Whether an object's source has been silent for this long."""
@@ -208,10 +228,12 @@ class Facts:
         return len(self.log)
 
     def rollback(self, mark: int) -> None:
-        log = self.log
-        while len(log) > mark:
-            column, id, old = log.pop()
-            column.put(id, old)
+        for column, id, old in reversed(self.log[mark:]):
+            if column.watched:
+                column.put(id, old)
+            else:
+                column.data[id] = old
+        del self.log[mark:]
 
     def written(self, mark: int = 0) -> Delta:
         """Every cell written since a mark, even with the value that it had."""

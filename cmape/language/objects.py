@@ -5,8 +5,8 @@ from typing import Any
 
 from cmape.errors import InputError
 from cmape.language import codec
-from cmape.language.documents.text import is_null, place_of
-from cmape.language.facts import Facts
+from cmape.language.documents.text import Text, bulk_loading, is_null, place_of
+from cmape.language.facts import Column, Facts
 from cmape.language.schema import Field
 from cmape.language.values import read_value
 
@@ -14,6 +14,7 @@ from cmape.language.values import read_value
 Objects = Mapping[str, Mapping[str, Any]]
 
 
+@bulk_loading()
 def add_objects(facts: Facts, *sources: Objects) -> None:
     """Creates the objects, which may refer to each other in any order. One that exists gets the attributes given."""
     listed = []
@@ -27,10 +28,17 @@ def add_objects(facts: Facts, *sources: Objects) -> None:
                     raise InputError(f"{type} {str(name)!r} must be a mapping of attributes", place_of(values))
                 id = facts[type].find(name)
                 listed.append((type, name, given, () if id else required, id or facts.create(type, name)))
+    # Most values of a large inventory repeat, so each is read once.
+    read: dict[tuple[str, str, str], tuple[Column, Any]] = {}
     for type, name, given, needed, id in listed:
         for attribute, node in given.items():
-            field = settable(facts, type, attribute)
-            facts.columns[field.number].write(id, value_of(facts, field, node))
+            key = (type, attribute, node) if isinstance(node, Text) and not node.style else None
+            if key is None or (found := read.get(key)) is None:
+                field = settable(facts, type, attribute)
+                found = facts.columns[field.number], value_of(facts, field, node)
+                if key:
+                    read[key] = found
+            found[0].write(id, found[1])
         _check_given(type, name, given, needed)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cmape.errors import Place
+from cmape.language.codec import encoder
 from cmape.language.effects import Effect
 from cmape.language.expressions.code import Expression
 from cmape.language.reads import Needs
@@ -14,6 +15,8 @@ from cmape.language.types import Type
 
 # The values of the variables in scope, in order.
 Variables = tuple[Any, ...]
+# Gives the JSON for the arguments of a call, from the facts and their values.
+Encoder = Callable[..., list[Any]]
 
 
 @dataclass(eq=False, slots=True)
@@ -25,6 +28,10 @@ class Action:
     effect: Effect = field(init=False)
     repeatable: bool = False
     undo: Call | None = None
+    encode: Encoder = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.encode = encoder(self.params.values())
 
 
 @dataclass(eq=False, slots=True)
@@ -39,6 +46,10 @@ class Task:
     methods: list[Method] = field(default_factory=list)
     recursive: bool = False
     least_cost: float = 0.0
+    encode: Encoder = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.encode = encoder(self.params.values())
 
 
 @dataclass(eq=False, slots=True)
@@ -57,11 +68,15 @@ class Method:
 
 @dataclass(eq=False, slots=True)
 class Call:
-    """`arguments(facts, *variables)` is read when the call is reached."""
+    """`arguments(facts, *variables)` is read when the call is reached.
+
+    Where the arguments are plain variables, `pick(variables)` is a quicker way to the same.
+    """
 
     target: Action | Task
     arguments: Callable[..., Variables]
     needs: Needs
+    pick: Callable[[Variables], Variables] | None = None
     next: Instruction | None = None
 
 

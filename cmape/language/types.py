@@ -64,7 +64,7 @@ class Type:
                 return tuple
             inner = self.item.references(target)
             if self.kind == "optional":
-                return inner
+                return lambda value: inner(value) if value else ()
             return lambda items: [id for item in items for id in inner(item)]
         parts = [(i, part.references(target)) for i, part in enumerate(self.fields.values()) if target in part.targets]
         return lambda record: [id for i, inner in parts for id in inner(record[i])] if record else ()

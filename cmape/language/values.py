@@ -7,8 +7,8 @@ from cmape.language.documents.text import Text, is_null, place_of
 from cmape.language.types import Type
 from cmape.network import units
 
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_INT_LIMIT = 2**63
+TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+INT_LIMIT = 2**63
 
 
 def read_value(node: Any, type: Type, what: str) -> Any:
@@ -42,14 +42,14 @@ def _scalar(text: str, type: Type) -> Any:
     if isinstance(text, Text) and not text:
         raise InputError("no value is given")
     if type.kind == "bool":
-        if text.lower() not in _TRUTH:
+        if text.lower() not in TRUTH:
             raise InputError(f"{text[:80]!r} is neither true nor false")
-        return _TRUTH[text.lower()]
+        return TRUTH[text.lower()]
     if type.kind == "rate" or type.kind == "duration":
         return float(units.parse(text, type.kind))
     number = units.quantity(text).value
     if type.kind == "float":
         return float(number)
-    if number != int(number) or abs(number) >= _INT_LIMIT:
+    if number != int(number) or abs(number) >= INT_LIMIT:
         raise InputError(f"{text[:80]!r} is not a whole number of 64 bits")
     return int(number)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +19,8 @@ from cmape.errors import InputError, Place, unknown
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 64
-MAX_ALIASED_NODES = 2_000_000
+# Aliases may stand for this many values, and this many more for each one that is written out.
+FREE_ALIASED_NODES, ALIASED_PER_NODE = 10_000, 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,11 @@ class Source:
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """Split where YAML counts a new line."""
+        return re.split("\r\n|[\n\r\x85\u2028\u2029]", self.text)
 
     @classmethod
     def read(cls, path: Path, named_at: Place | None = None) -> Source:
@@ -65,7 +75,7 @@ class Text(str):
         block = self.style in ("|", ">")
         wanted = len("".join(self[:offset].split())) + (self.style in ("'", '"'))
         first = self.line - 1 + block
-        for number, line in enumerate(self.source.text.split("\n")[first:], first + 1):
+        for number, line in enumerate(self.source.lines[first:], first + 1):
             start = self.column - 1 if number == self.line else 0
             for column, character in enumerate(line[start:], start + 1):
                 if not character.isspace() and (wanted := wanted - 1) < 0:
@@ -111,6 +121,19 @@ class _Open:
     start: int
 
 
+@contextmanager
+def bulk_loading() -> Iterator[None]:
+    """Pauses the garbage collector, which would scan a large document again and again as it grows."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@bulk_loading()
 def parse(source: Source) -> list[Any]:
     """The documents in a file, as `Block`, `Items` and `Text`."""
     try:
@@ -120,7 +143,7 @@ def parse(source: Source) -> list[Any]:
         cause = f"{error.problem} {error.context or ''}".strip()
         if "mapping values" in cause:
             cause += "; check the indentation, and quote a value that holds ': '"
-        elif mark and source.text.split("\n")[mark.line :][:1] and "\t" in source.text.split("\n")[mark.line]:
+        elif mark and "\t" in "".join(source.lines[mark.line : mark.line + 1]):
             cause += "; YAML is indented with spaces, not tabs"
         raise InputError(
             f"not valid YAML: {cause}", Place(source.path, mark.line + 1, mark.column + 1) if mark else None
@@ -141,11 +164,12 @@ def _build(source: Source) -> list[Any]:
         node: Any
         if isinstance(event, yaml.ScalarEvent):
             node = _text(event.value, source, line, column, event.style or "")
-            nodes += 1
+            size = 1 + len(node) // 16
+            nodes += size
             if event.tag and event.tag != "tag:yaml.org,2002:str":
                 raise InputError("YAML tags are not used here; for a negation write `not`", node.place)
             if event.anchor:
-                anchors[event.anchor] = node, 1
+                anchors[event.anchor] = node, size
         elif isinstance(event, yaml.CollectionStartEvent):
             items = Items()
             items.place = Place(source.path, line, column)
@@ -168,8 +192,8 @@ def _build(source: Source) -> list[Any]:
                 raise unknown("anchor", event.anchor or "", anchors, Place(source.path, line, column))
             node, size = anchors[event.anchor]
             nodes, aliased = nodes + size, aliased + size
-            if aliased > MAX_ALIASED_NODES:
-                cause = f"aliases expand to more than {MAX_ALIASED_NODES:,} values"
+            if aliased > FREE_ALIASED_NODES + ALIASED_PER_NODE * min(nodes - aliased, 50_000):
+                cause = f"aliases expand to {aliased:,} values, which is too many for a file of this size"
                 raise InputError(cause, Place(source.path, line, column))
         else:
             continue

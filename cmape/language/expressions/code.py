@@ -18,10 +18,12 @@ from cmape.language.facts import Facts
 from cmape.language.reads import Needs, Read
 from cmape.language.schema import Field, Schema, check_name
 from cmape.language.types import BOOL, FLOAT, STR, Type
+from cmape.language.values import TRUTH
 from cmape.language.vocabulary import Function
 
 MAX_SIZE = 20_000
 MAX_FORMULA_DEPTH = 8
+_PARTS_PER_ITEM = 16
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,10 @@ class Scope:
             if len(self.formulas) > MAX_FORMULA_DEPTH:
                 raise InputError(f"derived attributes are nested more than {MAX_FORMULA_DEPTH} deep", place_of(text))
             scope = Scope(self.schema, {"self": Type("object", of.owner)}, formulas=(*self.formulas, of))
-            of.compiled = scope.expression(text, of.type)
+            try:
+                of.compiled = scope.expression(text, of.type)
+            except RecursionError:
+                raise _too_deep(text) from None
         compiled: Expression = of.compiled
         return compiled
 
@@ -131,8 +136,18 @@ class Scope:
         return needs
 
 
+def _too_deep(text: str) -> InputError:
+    return InputError(f"`{brief(text)}` is nested too deep; write it more simply", place_of(text))
+
+
 def parse_value(text: str, wanted: Type | None, scope: Scope) -> Parsed:
-    """YAML takes the quotes off `state: "down"`, so where text is wanted, quoted words that name nothing are text."""
+    """Reads YAML's `off` where truth is wanted.
+
+    YAML takes the quotes off `state: "down"`, so where text is wanted, quoted words that name nothing are text.
+    """
+    if wanted and wanted.present == BOOL and text.lower() in TRUTH and text not in scope.variables:
+        word = str(TRUTH[text.lower()])
+        return parse(text.part(word) if isinstance(text, Text) else word)
     if wanted and wanted.present == STR and isinstance(text, Text) and text.style in ("'", '"'):
         first = text.replace("(", ".").replace("[", ".").replace(" ", ".").partition(".")[0]
         names = (*scope.variables, *scope.schema.types, *scope.functions, "str", "old", "min", "max")
@@ -186,17 +201,24 @@ class Code:
             raise InputError(cause, place_of(text))
         self._lines.append(("    " * (depth + 2) + source, text))
 
+    def refuel(self) -> str:
+        """Source that lets the expression visit its share of items: the longer it is, the fewer."""
+        return f"F.fuel = {MAX_ITEMS_VISITED // max(1, self.needs.size // _PARTS_PER_ITEM)}"
+
     def function(self) -> Callable[..., Any]:
         head = [f"def compiled({', '.join(['F', *self._params])}):"]
         if any("d[" in source for source, _ in self._lines):
             head.append("    d = F.data")
         # A formula spends the fuel of the expression that uses it.
         if self.loops and not self.scope.formulas:
-            head.append(f"    F.fuel = {MAX_ITEMS_VISITED}")
+            head.append(f"    {self.refuel()}")
         head.append("    try:")
         texts = self.constant([""] * (len(head) + 1) + [text for _, text in self._lines])
         tail = ["    except _FAULTS as error:", f"        raise _fault(error, {texts}[error.__traceback__.tb_lineno])"]
         namespace = NAMESPACE | self._constants
-        exec("\n".join([*head, *(source for source, _ in self._lines), *tail]), namespace)
+        try:
+            exec("\n".join([*head, *(source for source, _ in self._lines), *tail]), namespace)
+        except (SyntaxError, RecursionError, MemoryError):
+            raise _too_deep(max(self._lines, key=lambda line: len(line[0]))[1]) from None
         compiled: Callable[..., Any] = namespace["compiled"]
         return compiled

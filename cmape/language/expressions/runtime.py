@@ -1,6 +1,7 @@
 """All that compiled expressions can reach, and the limits that keep them from running without bound."""
 
 import math
+import time
 from collections.abc import Callable, Sized
 from operator import itemgetter
 from typing import Any, NoReturn, TypeVar
@@ -20,6 +21,10 @@ class EvaluationError(InputError):
     """An expression of the right type that has no value on these facts, as when it divides by zero."""
 
 
+class OutOfTime(Exception):
+    """The deadline of the running search passed inside an expression."""
+
+
 def _fault(error: Exception, text: str) -> Exception:
     if isinstance(error, EvaluationError):
         return error
@@ -28,6 +33,8 @@ def _fault(error: Exception, text: str) -> Exception:
         cause = "the list has no such item"
     elif "empty sequence" in cause or "iterable argument is empty" in cause:
         cause = "min or max of an empty list; give it a default="
+    elif isinstance(error, RecursionError):
+        cause = "its derived attributes are nested too deep"
     elif cause.startswith("memoryview"):
         cause = "the number is too large to store"
     return EvaluationError(f"cannot evaluate `{brief(text)}`: {cause}", place_of(text))
@@ -42,16 +49,30 @@ def _some(value: Any, what: str) -> Any:
 
 
 def _spend(facts: Facts, items: S) -> S:
-    facts.fuel -= len(items)
-    if facts.fuel < 0:
-        raise ValueError(f"it visits more than {MAX_ITEMS_VISITED:,} items")
+    before = facts.fuel
+    facts.fuel = fuel = before - len(items)
+    # The clock is read once in about 4,000 items.
+    if fuel < 0 or (before ^ fuel) >> 12:
+        if fuel < 0:
+            raise ValueError(f"it visits too many items; the limit is {MAX_ITEMS_VISITED:,}, or less if it is long")
+        if time.monotonic() >= facts.deadline:
+            raise OutOfTime
     return items
+
+
+def _weigh(facts: Facts, value: Any) -> Any:
+    """Pays for all that a value holds, since lists that share their items can be far larger than they were to build."""
+    if type(value) in (tuple, str) and _spend(facts, value) and type(value) is tuple:
+        for item in value:
+            if type(item) in (tuple, str):
+                _weigh(facts, item)
+    return value
 
 
 def _join(facts: Facts, first: Any, second: Any) -> Any:
     if len(first) + len(second) > MAX_SEQUENCE:
         raise ValueError(f"the result is longer than {MAX_SEQUENCE:,}")
-    return _spend(facts, first + second)
+    return _weigh(facts, first + second)
 
 
 def _whole(number: int) -> int:
@@ -77,12 +98,12 @@ def _text(facts: Facts, type: Any, value: Any) -> str:
 
 
 _PYTHON: list[Callable[..., Any]] = [len, min, max, sum, any, all, abs, sorted, tuple, round, int, float, bool]
-_OURS: list[Callable[..., Any]] = [_fault, _absent, _some, _spend, _join, _whole, _pow, _was, _text]
+_OURS: list[Callable[..., Any]] = [_fault, _absent, _some, _spend, _weigh, _join, _whole, _pow, _was, _text]
 NAMESPACE: dict[str, Any] = {
     "__builtins__": {},
     **{function.__name__: function for function in _PYTHON + _OURS},
     "ValueError": ValueError,
     "inf": math.inf,
     "_first": itemgetter(0),
-    "_FAULTS": (ArithmeticError, LookupError, ValueError, InputError),
+    "_FAULTS": (ArithmeticError, LookupError, ValueError, RecursionError, InputError),
 }

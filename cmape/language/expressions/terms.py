@@ -7,6 +7,7 @@ Users' text enters it only through `repr`, or as a name that `check_name` has pa
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,8 @@ from cmape.language.documents.text import Text
 from cmape.language.expressions.syntax import Parsed
 from cmape.language.reads import Read
 from cmape.language.schema import Field, check_name
-from cmape.language.types import BOOL, FLOAT, INT, NONE, SCALARS, STR, Type, common, fits, list_of
+from cmape.language.types import BOOL, FLOAT, INT, NONE, SCALARS, STR, Type, common, fits, list_of, optional
+from cmape.language.values import INT_LIMIT
 
 if TYPE_CHECKING:
     from cmape.language.expressions.code import Code
@@ -60,10 +62,27 @@ class Translator:
         if wanted == BOOL:
             return Term(self.truth(node), BOOL)
         if wanted.item and wanted.kind == "list" and isinstance(node, ast.List | ast.Tuple):
-            return Term(f"({''.join(f'{self.typed(item, wanted.item).code}, ' for item in node.elts)})", wanted)
+            return Term(f"({''.join(f'{self.kept(self.typed(i, wanted.item))}, ' for i in node.elts)})", wanted)
         if wanted.present.kind == "object" and isinstance(node, ast.Constant) and isinstance(node.value, str):
             return self._lookup(wanted.present.name, node)
+        if wanted.present.kind == "object" and self._spells_object(node, wanted.present.name):
+            return self._lookup(wanted.present.name, ast.copy_location(ast.Constant(self.parsed.excerpt(node)), node))
         return self.convert(node, self.term(node), wanted)
+
+    def _spells_object(self, node: ast.expr, type: str) -> bool:
+        """Whether a Problem gives the bare name of an object of this type, even one such as `010` or `A-B`."""
+        scope = self.code.scope
+        if not (scope.known and scope.bare_names):
+            return False
+        name = self.parsed.excerpt(node)
+        return bool(scope.known[type].find(name)) and name not in self.local and name not in scope.variables
+
+    def kept(self, term: Term) -> str:
+        """Source for a value that goes into a list, from where it could otherwise grow without bound."""
+        if term.type.present.kind in ("list", "str"):
+            self.code.loops = True
+            return f"_weigh(F, {term.code})"
+        return f"_whole({term.code})" if term.type == INT and term.code.startswith("(") else term.code
 
     def convert(self, node: ast.expr, term: Term, wanted: Type) -> Term:
         if term.type == NONE and wanted.kind in ("optional", "none"):
@@ -72,6 +91,8 @@ class Translator:
             term = self.present(node, term)
         if not fits(term.type, wanted):
             raise self.mismatch(node, term.type, wanted)
+        if term.type == INT and wanted.kind == "optional":
+            return Term(self.kept(term), wanted)
         return replace(term, type=wanted)
 
     def present(self, node: ast.expr, term: Term | None = None) -> Term:
@@ -141,11 +162,14 @@ class Translator:
         return [self.convert(node, term, shared).code for node, term in zip(nodes, terms, strict=True)], shared
 
     def _Constant(self, node: ast.Constant) -> Term:
+        if isinstance(node.value, str) and re.search(r"[\0\ud800-\udfff]", node.value):
+            raise self.parsed.error(node, "this text has an escape that stands for no character")
         if node.value is None or isinstance(node.value, bool | str):
             return Term(repr(node.value), NONE if node.value is None else STR if isinstance(node.value, str) else BOOL)
         if self.parsed.offset(node) not in self.parsed.quantities:
             raise self.parsed.error(node, f"`{self.parsed.excerpt(node)}` is not allowed in an expression")
         value, dimension = self.parsed.quantities[self.parsed.offset(node)]
+        value = value if value < INT_LIMIT else float(value)
         return Term(repr(value), SCALARS[dimension] if dimension else INT if isinstance(value, int) else FLOAT)
 
     def _Name(self, node: ast.Name) -> Term:
@@ -215,7 +239,8 @@ class Translator:
 
     def _Subscript(self, node: ast.Subscript) -> Term:
         name = node.value.id if isinstance(node.value, ast.Name) else ""
-        if name in self.code.scope.schema.types and name not in self.code.scope.variables and name not in self.local:
+        is_type = name in self.code.scope.schema.types and name not in {*self.code.scope.variables, *self.local}
+        if is_type and not isinstance(node.slice, ast.Slice):
             return self._lookup(name, node.slice)
         source, item = self.sequence(node.value)
         if isinstance(node.slice, ast.Slice):
@@ -228,14 +253,14 @@ class Translator:
         if not node.elts:
             return Term("()", list_of(None))
         items, shared = self.unify(node.elts)
-        return Term(f"({', '.join(items)},)", list_of(shared))
+        return Term(f"({', '.join(self.kept(Term(item, shared)) for item in items)},)", list_of(shared))
 
     _Tuple = _List
 
     def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Term:
         inner, clauses = self.generator(node)
         item = inner.term(node.elt)
-        return Term(f"tuple([{item.code}{clauses}])", list_of(item.type), item.origin)
+        return Term(f"tuple([{self.kept(item)}{clauses}])", list_of(item.type), item.origin)
 
     _GeneratorExp = _ListComp
 
@@ -290,7 +315,9 @@ class Translator:
                 left = self.term(first)
                 sides = [left.code, self.typed(last, left.type).code]
             else:
-                sides, _ = self.unify([first, last])
+                sides, shared = self.unify([first, last])
+                if shared.present.kind == "list" and self.local:
+                    sides[0] = self.kept(Term(sides[0], shared))
             return Term(f"({sides[0]} {_EQUALITY[operator]} {sides[1]})", BOOL)
         left = self.present(first)
         source = left.code
@@ -306,18 +333,18 @@ class Translator:
         return Term(f"({source})", BOOL)
 
     def _membership(self, item: ast.expr, word: str, container: ast.expr) -> Term:
-        if isinstance(container, ast.List | ast.Tuple):
-            term = self.term(item)
-            whole = list_of(FLOAT if term.type == INT else term.type)
+        term = self.term(item)
+        if isinstance(container, ast.List | ast.Tuple) and term.type != NONE:
+            whole = list_of(optional(FLOAT if term.type == INT else term.type))
             return Term(f"({term.code} {word} {self.typed(container, whole).code})", BOOL)
         source = self.present(container)
         if source.type == STR:
-            return Term(f"({self.typed(item, STR).code} {word} {source.code})", BOOL)
+            return Term(f"({self.convert(item, term, STR).code} {word} {source.code})", BOOL)
         if source.type.kind != "list":
             raise self.mismatch(container, source.type, "a list or text")
-        term = self.term(item)
-        if source.type.item and common(term.type, source.type.item) is None:
+        if (shared := common(term.type, source.type.item or term.type)) is None:
             raise self.mismatch(item, term.type, source.type.item)
+        term = self.convert(item, term, shared) if term.type == NONE else term
         return Term(f"({term.code} {word} {source.bag or self.spend(source.code)})", BOOL)
 
     def _Call(self, node: ast.Call) -> Term:

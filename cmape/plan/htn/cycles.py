@@ -7,6 +7,10 @@ from cmape.errors import InputError
 from cmape.language.facts import Facts
 from cmape.language.runbook import Task, Variables
 
+MAX_DEPTH = 200_000
+# The frame for the end of a task.
+LEAVE = object()
+
 
 class Cycles:
     """The recursive tasks that are open, each under a hash of the facts on which it began.
@@ -25,15 +29,17 @@ class Cycles:
         self.lossy: Task | None = None
         self.mark = 0
 
-    def enter(self, task: Task, args: Variables, frame: Any, leave: object) -> Hashable | None:
+    def enter(self, task: Task, args: Variables, frame: Any, depth: int) -> Hashable | None:
         """The key to leave with, or None if this call only repeats one that it is part of."""
+        if depth > MAX_DEPTH:
+            raise InputError(f"endless recursion: {task.name} is nested more than {MAX_DEPTH:,} tasks deep", task.place)
         facts, digest = self._facts, self._digest
         for column, rows in facts.changed(self._hashed).items():
             for id, old in rows.items():
                 digest ^= hash((column.field.number, id, old)) ^ hash((column.field.number, id, column.data[id]))
         key = task, args, digest
         if (earlier := self._open.get(key)) and not facts.changed(earlier[0]):
-            while frame is not earlier[1] and frame[0] is leave:
+            while frame is not earlier[1] and frame[0] is LEAVE:
                 frame = frame[3]
             self._cut = task
             self.lossy = self.lossy if frame is earlier[1] else task
@@ -65,4 +71,4 @@ class Cycles:
         cause = "endless recursion: {} comes back to itself with the same arguments and facts"
         if self.lossy:
             raise InputError(f"{cause.format(self.lossy.name)}; change something before it recurs", self.lossy.place)
-        return f"every way on ends in {cause.format(self._cut.name)} ({self._cut.place})" if self._cut else ""
+        return f"{cause.format(self._cut.name)} ({self._cut.place})" if self._cut else ""

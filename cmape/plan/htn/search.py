@@ -2,24 +2,25 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from cmape.contracts import Branch, Plan
 from cmape.errors import InputError
+from cmape.language.expressions.runtime import OutOfTime
 from cmape.language.facts import Facts
-from cmape.language.runbook import Action, Body, Call, Loop, Method, Task, Variables, Wait
-from cmape.plan.htn.cycles import Cycles
+from cmape.language.runbook import Action, Body, Call, Loop, Method, Task, Variables
+from cmape.plan.htn.cycles import LEAVE, Cycles
 from cmape.plan.htn.shortlist import Shortlist
-from cmape.plan.htn.trail import Entry, branch, describe, features_of
+from cmape.plan.htn.trail import Entry, describe, features_of, lines_of
 
-MAX_DEPTH = 200_000
+MAX_LENGTH = 1_000_000
 _CHECK_EVERY = 32
-# Frames that are no step of a method: the end of a task, and the next turn of a loop.
-_LEAVE, _AGAIN = object(), object()
-_NO_BINDINGS: Iterator[Variables] = iter(())
+# The frame for the next turn of a loop.
+_AGAIN = object()
+_End = Literal["exhausted", "satisfied", "cut"]
 
 
 @dataclass(frozen=True)
@@ -52,88 +53,101 @@ class Result(NamedTuple):
     reason: str
 
 
+@dataclass(slots=True)
+class _Progress:
+    """`obstacle` is the failure that came after the most steps: a call, and whether it only missed its goal."""
+
+    shortlist: Shortlist
+    cycles: Cycles
+    expansions: int = 0
+    obstacle: tuple[Action | Task, Variables, bool] | None = None
+
+
 def search(facts: Facts, body: Body, variables: Variables, query: Query, seconds: float = math.inf) -> Result:
     """Plans for some steps, best first. The facts are left as they were."""
-    start = facts.mark()
+    start, facts.deadline = facts.mark(), time.monotonic() + seconds
+    progress = _Progress(Shortlist(facts, body, variables, query.top, query.by_choice), Cycles(facts))
     try:
-        return _search(facts, body, variables, query, time.monotonic() + seconds)
+        ended = _search(facts, body, variables, query, progress)
+    except OutOfTime:
+        ended = "cut"
     finally:
+        facts.deadline = math.inf
         facts.rollback(start)
+    expansions, cycles, obstacle = progress.expansions, progress.cycles, progress.obstacle
+    if plans := progress.shortlist.plans():
+        proved = ended == "exhausted" and cycles.lossy is None
+        return Result("optimal" if proved else "found", plans, expansions, ended == "cut", "")
+    if ended == "cut":
+        return Result("timeout", [], expansions, True, f"no plan was found in {expansions:,} expansions")
+    reasons = [describe(facts, *obstacle) if obstacle else "", cycles.explain()]
+    return Result("none", [], expansions, False, "; ".join(filter(None, reasons)) or "no way through has a finite cost")
 
 
-def _search(facts: Facts, body: Body, variables: Variables, query: Query, deadline: float) -> Result:
+def _search(facts: Facts, body: Body, variables: Variables, query: Query, progress: _Progress) -> _End:
     # One function with its state in local variables, because a call costs as much as a step.
-    log, guide = facts.log, query.tree
-    shortlist, cycles = Shortlist(facts, body, variables, query.top, query.by_choice), Cycles(facts)
+    log, guide, cycles, label = facts.log, query.tree, progress.cycles, query.label
     trail: list[Entry] = []
-    choices: list[list[Any]] = []
+    choices: list[tuple[Any, ...]] = []
     # What is left to do: `step` with the variables `env`, then the chain of (step, env, depth, frame).
     step: Any = body.first
     env: Any = variables
     frame: Any = None
-    depth, cost, bound = 0, 0.0, math.inf
-    expansions, check_at, settle_at = 0, _CHECK_EVERY, math.inf
-    furthest, obstacle = -1, None
-    ended: Literal["exhausted", "satisfied", "cut"] = "exhausted"
+    target: Any
+    depth, cost, bound, furthest = 0, 0.0, math.inf, -1
+    expansions, check_at, settle_at, retreats = 0, _CHECK_EVERY, math.inf, 0
 
     while True:
-        # Go forward, until a choice has to be made, a step fails or a plan is whole.
-        failed = None
+        # Go forward, until a task needs a method, a step fails or a plan is whole.
+        failed = methods = None
         while True:
             expansions += 1
             if expansions >= check_at:
-                check_at = expansions + _CHECK_EVERY
+                progress.expansions, check_at = expansions, expansions + _CHECK_EVERY
                 if expansions >= settle_at:
-                    ended = "satisfied"
-                    break
-                if expansions >= query.budget or time.monotonic() >= deadline:
-                    ended = "cut"
-                    break
-            if guide is not None and trail and [branch(facts, trail[-1])] != list(guide[len(trail) - 1 : len(trail)]):
+                    return "satisfied"
+                if expansions >= query.budget or time.monotonic() >= facts.deadline:
+                    return "cut"
+                _check_length(trail)
+            if guide is not None and trail and not _follows(facts, trail, guide):
                 break
             if step is None:
                 if frame is None:
                     if guide is None or len(trail) == len(guide):
-                        bound = shortlist.offer(trail, cost)
+                        progress.expansions = expansions
+                        bound = progress.shortlist.offer(trail, cost)
                         settle_at = min(settle_at, expansions + query.patience)
-                        ended = ended if query.top else "satisfied"
+                        if not query.top:
+                            return "satisfied"
                     break
                 step, env, depth, frame = frame
-            kind = type(step)
-            if kind is Call:
-                target, args = step.target, step.arguments(facts, *env)
+                if step is _AGAIN:
+                    step, bindings, turn = env
+                    if turn + 1 < len(bindings):
+                        frame = (_AGAIN, (step, bindings, turn + 1), depth, frame)
+                    env = bindings[turn]
+            if type(step) is Call:
+                target, pick = step.target, step.pick
+                args = pick(env) if pick else step.arguments(facts, *env)
+                step = step.next
                 if type(target) is Action:
                     paid = target.effect.apply(facts, *args)
                     if paid is None or (cost := cost + paid) >= bound:
                         failed = (target, args, False) if paid is None else None
                         break
-                    trail.append((depth, target, args, None))
-                    step = step.next
-                elif target.goal is not None and target.goal.call(facts, *args):
-                    trail.append((depth, target, args, None))
-                    step = step.next
-                else:
-                    if step.next is not None:
-                        frame = (step.next, env, depth, frame)
+                elif target.goal is None or not target.goal.call(facts, *args):
+                    if step is not None:
+                        frame = (step, env, depth, frame)
                     if target.recursive:
-                        if depth > MAX_DEPTH:
-                            cause = f"endless recursion: {target.name} is nested more than {MAX_DEPTH:,} tasks deep"
-                            raise InputError(cause, target.place)
-                        if (key := cycles.enter(target, args, frame, _LEAVE)) is None:
+                        if (key := cycles.enter(target, args, frame, depth)) is None:
                             break
-                        frame = (_LEAVE, (target, args, key), depth, frame)
+                        frame = (LEAVE, (target, args, key), depth, frame)
                     elif target.goal is not None:
-                        frame = (_LEAVE, (target, args, None), depth, frame)
-                    methods = iter(target.methods if trail else _first_methods(target, query))
-                    state = (target, args, len(log), len(trail), cycles.mark, cost, depth, frame)
-                    choices.append([_NO_BINDINGS, None, methods, state])
+                        frame = (LEAVE, (target, args, None), depth, frame)
+                    methods = target.methods if trail else _first_methods(target, query)
                     break
-            elif step is _AGAIN:
-                first, bindings, turn = env
-                if turn + 1 < len(bindings):
-                    frame = (_AGAIN, (first, bindings, turn + 1), depth, frame)
-                step, env = first, bindings[turn]
-            elif step is _LEAVE:
+                trail.append((depth, target, args, None))
+            elif step is LEAVE:
                 target, args, key = env
                 if target.goal is not None and not target.goal.call(facts, *args):
                     failed = target, args, True
@@ -141,59 +155,61 @@ def _search(facts: Facts, body: Body, variables: Variables, query: Query, deadli
                 if key is not None:
                     cycles.leave(key)
                 step = None
-            elif kind is Loop:
+            elif type(step) is Loop:
                 if step.next is not None:
                     frame = (step.next, env, depth, frame)
-                bindings = list(step.bind(facts, *env))
-                step, env = (_AGAIN, (step.first, bindings, 0)) if bindings else (None, env)
+                if step.first is not None and (bindings := list(step.bind(facts, *env))):
+                    frame = (_AGAIN, (step.first, bindings, 0), depth, frame)
+                step = None
             else:
-                assert kind is Wait
                 step.assume(facts, *env)
                 trail.append((depth, step, env, None))
                 step = step.next
-        if ended != "exhausted":
-            break
         if failed and len(trail) > furthest:
-            furthest, obstacle = len(trail), failed
+            furthest, progress.obstacle = len(trail), failed
 
-        # Take the next option of the latest choice that has one.
-        while choices:
-            choice = choices[-1]
-            bindings, method, methods, (target, args, mark, length, opened, cost, depth, frame) = choice
-            if len(log) > mark:
-                facts.rollback(mark)
-            if len(trail) > length:
+        # Take the first option of that task, or else the next option of the latest choice that has one.
+        tried, env = 0, None
+        while env is None:
+            if methods is None:
+                if not choices:
+                    progress.expansions = expansions
+                    return "exhausted"
+                if not (retreats := retreats + 1) % _CHECK_EVERY and time.monotonic() >= facts.deadline:
+                    return "cut"
+                options, methods, tried, target, args, mark, length, opened, cost, depth, frame = choices.pop()
+                if len(log) > mark:
+                    facts.rollback(mark)
                 del trail[length:]
-            if cycles.mark != opened:
-                cycles.rollback(opened)
-            env = next(bindings, None) if method is not None and cost + method.least_cost < bound else None
+                if cycles.mark != opened:
+                    cycles.rollback(opened)
+                method = methods[tried - 1]
+                env = next(options, None) if cost + method.least_cost < bound else None
+            while env is None and tried < len(methods):
+                method, tried = methods[tried], tried + 1
+                if cost + method.least_cost < bound:
+                    options = iter(method.bind(facts, *args))
+                    if not trail and query.binding is not None:
+                        options = islice(options, query.binding, query.binding + 1)
+                    env = next(options, None)
             if env is None:
-                for method in methods:
-                    if cost + method.least_cost < bound:
-                        bindings = iter(method.bind(facts, *args))
-                        if not length and query.binding is not None:
-                            bindings = islice(bindings, query.binding, query.binding + 1)
-                        if (env := next(bindings, None)) is not None:
-                            choice[0], choice[1] = bindings, method
-                            break
-                else:
-                    choices.pop()
-                    if length > furthest:
-                        furthest, obstacle = length, (target, args, False)
-                    continue
-            trail.append((depth, method, args, features_of(facts, method, env) if query.label else None))
-            step, depth = method.first, depth + 1
-            break
-        else:
-            break
-
-    if plans := shortlist.plans():
-        proved = ended == "exhausted" and cycles.lossy is None
-        return Result("optimal" if proved else "found", plans, expansions, ended == "cut", "")
-    if ended == "cut":
-        return Result("timeout", [], expansions, True, f"no plan was found in {expansions:,} expansions")
-    return Result("none", [], expansions, False, cycles.explain() or (describe(facts, *obstacle) if obstacle else ""))
+                methods = None
+                if len(trail) > furthest:
+                    furthest, progress.obstacle = len(trail), (target, args, False)
+        choices.append((options, methods, tried, target, args, len(log), len(trail), cycles.mark, cost, depth, frame))
+        trail.append((depth, method, args, features_of(facts, method, env) if label else None))
+        step, depth = method.first, depth + 1
 
 
 def _first_methods(task: Task, query: Query) -> Sequence[Method]:
     return [method for method in task.methods if query.method in (None, method.name)]
+
+
+def _follows(facts: Facts, trail: Sequence[Entry], guide: Sequence[Branch]) -> bool:
+    return lines_of(facts, trail[-1:])[1] == list(guide[len(trail) - 1 : len(trail)])
+
+
+def _check_length(trail: Sequence[Entry]) -> None:
+    if len(trail) > MAX_LENGTH:
+        place = next((what.task.place for _, what, _, _ in reversed(trail) if isinstance(what, Method)), None)
+        raise InputError(f"a plan's tree has at most {MAX_LENGTH:,} lines, and this one goes on", place)

@@ -6,6 +6,8 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from cmape.contracts import Plan
+from cmape.errors import InputError
+from cmape.language.documents.text import place_of
 from cmape.language.facts import Facts
 from cmape.language.runbook import Action, Body, Variables, Wait
 from cmape.plan.htn.trail import Entry, choice_of, plan_of
@@ -32,6 +34,8 @@ class Shortlist:
         """Takes a whole plan, with the facts in its final state. Gives the cost at which no plan is wanted any more."""
         facts, body = self._facts, self._body
         score = body.minimize.call(facts, *self._variables, cost) if body.minimize else cost
+        if body.minimize and not math.isfinite(score):
+            raise InputError(f"a score must be a finite number, not {score}", place_of(body.minimize.text))
         score += sum(weight for wish, weight in body.prefer if not wish.call(facts, *self._variables))
         if score < self._worst or len(self._found) < self._top:
             self._keep(_Found(float(score), cost, self._key(trail), list(trail)))

@@ -1,7 +1,6 @@
 """What the search records as it goes, and the plan that is made from it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from cmape.contracts import Branch, Plan, Step
 from cmape.language import codec
@@ -11,6 +10,8 @@ from cmape.language.runbook import Action, Method, Task, Variables, Wait
 
 # Depth, what was done, its arguments, and a method's features. A task stands here only if its goal held already.
 Entry = tuple[int, Action | Task | Method | Wait, Variables, str | None]
+# Twice as quick as a named tuple's own constructor.
+_new = tuple.__new__
 
 
 def features_of(facts: Facts, method: Method, env: Variables) -> str:
@@ -22,34 +23,37 @@ def choice_of(trail: Sequence[Entry]) -> str:
     """Each method that is used, with the features of its first use."""
     used: dict[Method, str] = {}
     for _, what, _, features in trail:
-        if isinstance(what, Method):
-            used.setdefault(what, features or "")
+        if what not in used and type(what) is Method:
+            used[what] = features or ""
     return " ".join(f"{method.task.name}.{method.name}{features}" for method, features in used.items())
 
 
-def branch(facts: Facts, entry: Entry) -> Branch:
-    depth, what, args, _ = entry
-    if isinstance(what, Wait):
-        return Branch(depth, WAIT, [" ".join(what.condition.text.split())], None)
-    named = what.task if isinstance(what, Method) else what
-    method = what.name if isinstance(what, Method) else "" if isinstance(what, Task) else None
-    return Branch(depth, named.name, codec.encode_all(facts, named.params.values(), args), method)
+def lines_of(facts: Facts, trail: Sequence[Entry]) -> tuple[list[Step], list[Branch]]:
+    """The steps and the tree, by the names that objects have now."""
+    steps, tree = [], []
+    for depth, what, args, _ in trail:
+        if type(what) is Action:
+            named = what.encode(facts, args)
+            steps.append(_new(Step, (what.name, named, None)))
+            tree.append(_new(Branch, (depth, what.name, named, None)))
+        elif type(what) is Method:
+            task = what.task
+            tree.append(_new(Branch, (depth, task.name, task.encode(facts, args), what.name)))
+        elif isinstance(what, Wait):
+            steps.append(Step(WAIT, codec.encode_all(facts, what.params.values(), args), what.site))
+            tree.append(Branch(depth, WAIT, [" ".join(what.condition.text.split())], None))
+        elif isinstance(what, Task):
+            tree.append(Branch(depth, what.name, what.encode(facts, args), ""))
+    return steps, tree
 
 
 def plan_of(facts: Facts, trail: Sequence[Entry], cost: float, score: float) -> Plan:
-    tree = [branch(facts, entry) for entry in trail]
-    steps = []
-    for (_, what, args, _), line in zip(trail, tree, strict=True):
-        if isinstance(what, Action):
-            steps.append(Step(line.name, line.args))
-        elif isinstance(what, Wait):
-            steps.append(Step(WAIT, codec.encode_all(facts, what.params.values(), args), what.site))
-    return Plan(steps, tree, cost, score, choice_of(trail))
+    return Plan(*lines_of(facts, trail), cost, score, choice_of(trail))
 
 
-def describe(facts: Facts, target: Any, args: Variables, missed_goal: bool) -> str:
+def describe(facts: Facts, target: Action | Task, args: Variables, missed_goal: bool) -> str:
     """A failure of the search, in words."""
-    call = codec.show_call(target.name, codec.encode_all(facts, target.params.values(), args))
+    call = codec.show_call(target.name, target.encode(facts, args))
     if isinstance(target, Action):
         return f"the precondition of {call} does not hold"
     return f"no method of {call} reaches its goal" if missed_goal else f"no method of {call} applies"
