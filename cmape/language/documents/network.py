@@ -1,18 +1,13 @@
 """The shape of the network in a Scenario."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, PlainValidator
 
-from cmape.language.documents.fields import (
-    Amount,
-    Duration,
-    Rate,
-    Spec,
-    Whole,
-    Word,
-    one_of,
-)
+from cmape.language.documents.fields import Amount, Duration, Rate, Spec, Whole, Word, number, one_of
+from cmape.language.types import INT
+
+MAX_GRAVITY_FLOWS = 1_000_000
 
 
 class LinkSpec(Spec):
@@ -46,4 +41,18 @@ class FlowSpec(Spec):
     via: list[Word] | None = None
 
 
-Flows = list[FlowSpec]
+class TrafficSpec(Spec):
+    """A `file` of demands, or the largest `gravity` demands of a seeded matrix, which sum to `total`."""
+
+    file: Word | None = None
+    gravity: Annotated[int, number(INT, 1, MAX_GRAVITY_FLOWS)] | None = None
+    total: Rate | None = None
+
+
+def _flows(node: Any) -> list[FlowSpec] | TrafficSpec:
+    if isinstance(node, list):
+        return [FlowSpec.model_validate(flow) for flow in node]
+    return TrafficSpec.model_validate(node)
+
+
+Flows = Annotated[list[FlowSpec] | TrafficSpec, PlainValidator(_flows)]

@@ -1,0 +1,149 @@
+"""What follows from links' health and flows' paths, kept up on every write.
+
+An arc is one direction of a link: `2 * link` runs from `a` to `b`, and `2 * link + 1` back. Amounts are whole bit/s,
+so their sums are exact.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from cmape.language.facts import Column, Facts
+from cmape.language.vocabulary import Trigger
+
+FLAP_HALF_LIFE = 900.0
+MOST_DOUBLINGS = 7
+
+
+class Path(NamedTuple):
+    nodes: tuple[int, ...]
+    links: tuple[int, ...]
+    share: float
+
+
+class Leg(NamedTuple):
+    """What one live path books on each of its arcs."""
+
+    arcs: tuple[int, ...]
+    share: float
+    amount: int
+
+
+Paths = tuple[Path, ...]
+
+
+def legs_of(facts: Facts, paths: Iterable[Path], rate: float) -> tuple[Leg, ...]:
+    """The bookings for a rate sent over some paths. Dead paths have none."""
+    links = facts.tables["Link"].columns
+    alive, a, b, up = links["alive"].data, links["a"].data, links["b"].data, facts.tables["Node"].columns["up"].data
+    legs = []
+    for nodes, crossed, share in paths:
+        if len(nodes) != len(crossed) + 1 or not up[nodes[0]]:
+            continue
+        arcs = []
+        for link, tail, head in zip(crossed, nodes, nodes[1:], strict=False):
+            back = a[link] != tail
+            if not alive[link] or (a[link], b[link]) != ((head, tail) if back else (tail, head)):
+                break
+            arcs.append(2 * link + back)
+        else:
+            # The margin keeps a share such as 2/3 from losing a bit to rounding.
+            legs.append(Leg(tuple(arcs), share, int(share * rate + 1e-4)))
+    return tuple(legs)
+
+
+def by_arc(legs: Iterable[Leg]) -> dict[int, int]:
+    amounts: dict[int, int] = {}
+    for arcs, _, amount in legs:
+        for arc in arcs:
+            amounts[arc] = amounts.get(arc, 0) + amount
+    return amounts
+
+
+def growth(new: Iterable[Leg], old: Iterable[Leg]) -> dict[int, int]:
+    """By arc, how much more the new legs book than the old."""
+    amounts = by_arc(new)
+    for arc, amount in by_arc(old).items():
+        amounts[arc] = amounts.get(arc, 0) - amount
+    return amounts
+
+
+def joins(paths: Sequence[Path], source: int, target: int) -> bool:
+    """Whether the paths carry all of a flow between these ends."""
+    total = sum([share for nodes, _, share in paths if nodes[:1] == (source,) and nodes[-1] == target])
+    return abs(total - 1) < 1e-6
+
+
+def keep(column: Column, id: int, value: Any) -> None:
+    """Writes a value only if it is new, so that nothing wakes for it otherwise."""
+    if column.data[id] != value:
+        column.write(id, value)
+
+
+def _rebook(facts: Facts, flow: int, _: Any = None) -> None:
+    flows, links = facts.tables["Flow"].columns, facts.tables["Link"].columns
+    paths, old = flows["paths"].data[flow], flows["_legs"].data[flow]
+    if not (paths or old or flows["draining"].data[flow]):
+        return
+    rate = min(flows["rate"].data[flow], flows["limit"].data[flow])
+    rate = rate if 0 < rate < math.inf else 0.0
+    legs = legs_of(facts, paths, rate)
+    if legs != old:
+        flows["_legs"].write(flow, legs)
+        booked = links["booked_ab"], links["booked_ba"]
+        for arc, more in growth(legs, old).items():
+            if more:
+                column = booked[arc & 1]
+                column.write(arc >> 1, column.data[arc >> 1] + more)
+    connected = len(legs) == len(paths) and joins(paths, flows["source"].data[flow], flows["target"].data[flow])
+    keep(flows["connected"], flow, connected)
+    keep(flows["sending"], flow, rate if connected else float(sum(leg.amount for leg in legs)))
+    drained, closed = links["drained"].data, facts.tables["Node"].columns["drained"].data
+    draining = any(any(map(drained.__getitem__, p.links)) or any(map(closed.__getitem__, p.nodes[1:-1])) for p in paths)
+    keep(flows["draining"], flow, draining)
+
+
+def _rebook_over(facts: Facts, link: int, _: Any = None) -> None:
+    for flow in sorted(facts["Flow"]["paths"].index("Link")[link]):
+        _rebook(facts, flow)
+
+
+def _assess_link(facts: Facts, link: int, _: Any = None) -> None:
+    links, nodes = facts["Link"], facts["Node"]
+    ends = links["a"].data[link], links["b"].data[link]
+    alive = links["up"].data[link] and all(nodes["up"].data[end] for end in ends)
+    if alive != links["alive"].data[link]:
+        _damp(facts, link, alive)
+        links["alive"].write(link, alive)
+    silent = min(links["last_seen"].data[link], *(nodes["last_seen"].data[end] for end in ends)) < math.inf
+    keep(links["silent"], link, silent)
+    usable = alive and not silent and not links["drained"].data[link]
+    keep(links["usable_from"], link, links["_trusted_from"].data[link] if usable else math.inf)
+
+
+def _damp(facts: Facts, link: int, alive: bool) -> None:
+    """Each recent failure doubles the time for which a healed link is left alone."""
+    links = facts["Link"]
+    failures = links["_failures"].data[link]
+    if not alive:
+        faded = 0.5 ** (max(0.0, facts.now - links["_failed_at"].data[link]) / FLAP_HALF_LIFE)
+        links["_failures"].write(link, failures * faded + 1)
+        links["_failed_at"].write(link, facts.now)
+    elif failures:
+        wait = links["hold_down"].data[link] * 2 ** min(failures - 1, MOST_DOUBLINGS)
+        links["_trusted_from"].write(link, facts.now + wait)
+
+
+def _assess_node(facts: Facts, node: int, _: Any) -> None:
+    links = facts["Link"]
+    for link in sorted(links["a"].index("Node")[node] | links["b"].index("Node")[node]):
+        _assess_link(facts, link)
+        _rebook_over(facts, link)
+
+
+TRIGGERS = [
+    Trigger(["Flow.paths", "Flow.rate", "Flow.limit", "Flow.source", "Flow.target"], _rebook),
+    Trigger(["Link.up", "Link.a", "Link.b", "Link.drained", "Link.last_seen"], _assess_link),
+    Trigger(["Link.up", "Link.a", "Link.b", "Link.drained"], _rebook_over),
+    Trigger(["Node.up", "Node.drained", "Node.last_seen"], _assess_node),
+]

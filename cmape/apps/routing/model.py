@@ -1,0 +1,46 @@
+"""What a network delivers: links are shared by priority, then max-min fairly."""
+
+from itertools import accumulate
+
+import numpy as np
+
+from cmape.apps.routing.room import Floats, both_ways
+from cmape.language.facts import Column, Facts
+
+
+class FairSharing:
+    outputs = ("Flow.delivered", "Link.utilisation")
+
+    def settle(self, facts: Facts) -> None:
+        flows, links = facts["Flow"], facts["Link"]
+        capacity = links["capacity"].array.repeat(2)
+        delivered, carried = flows["sending"].array.copy(), both_ways(facts, "booked")
+        overloaded = np.flatnonzero(carried > capacity)
+        if len(overloaded):
+            over = flows["paths"].index("Link")
+            _drop(facts, sorted(set().union(*(over[arc >> 1] for arc in overloaded.tolist()))), delivered, carried)
+        used = np.clip(carried / np.maximum(capacity, 1.0), 0.0, 1.0)
+        _write(flows["delivered"], delivered)
+        _write(links["utilisation"], np.maximum(used[0::2], used[1::2]).round(9))
+
+
+def _drop(facts: Facts, contending: list[int], delivered: Floats, carried: Floats) -> None:
+    """Takes what the contending flows lose off their deliveries and off the arcs that they cross."""
+    from cmape.network.sharing import share
+
+    booked = facts["Flow"]["_legs"].data
+    owners = [flow for flow in contending for _ in booked[flow]]
+    legs = [leg for flow in contending for leg in booked[flow]]
+    lengths = [len(leg.arcs) for leg in legs]
+    arcs = np.array([arc for leg in legs for arc in leg.arcs], np.int64)
+    demand = np.array([leg.amount for leg in legs], np.float64)
+    priority, capacity = facts["Flow"]["priority"].array[owners], facts["Link"]["capacity"].array.repeat(2)
+    lost = demand - share(demand, [leg.share for leg in legs], priority, [0, *accumulate(lengths)], arcs, capacity)
+    delivered -= np.bincount(owners, lost, len(delivered))
+    carried -= np.bincount(arcs, lost.repeat(lengths), len(carried))
+
+
+def _write(column: Column, values: Floats) -> None:
+    changed = np.flatnonzero(values != column.array)
+    for id, value in zip(changed.tolist(), values[changed].tolist(), strict=True):
+        column.write(id, value)

@@ -1,0 +1,154 @@
+"""Where traffic can go: the room on each arc, and paths through it. Room is capacity - booked - held."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cmape.apps.routing.bookings import Leg, Path, Paths, by_arc, growth, joins, legs_of
+from cmape.language.facts import Facts
+
+if TYPE_CHECKING:
+    from cmape.network.paths import Graph
+    from cmape.network.paths import Path as Way
+
+Floats = NDArray[np.float64]
+MOST_PATHS = 4
+
+
+@cache
+def kernels() -> ModuleType:
+    """The path kernels, imported at first use because Numba is slow to load."""
+    from cmape.network import paths
+
+    return paths
+
+
+def graph_of(facts: Facts) -> Graph:
+    links, size = facts["Link"], len(facts["Node"].exists.data)
+    a, b = links["a"], links["b"]
+    key = a.version, b.version, links.exists.version, len(a.data), size
+    if facts.cache.get("routing.graph", (None,))[0] != key:
+        facts.cache["routing.graph"] = key, kernels().Graph.build(a.array, b.array, links.exists.array, size)
+    graph: Graph = facts.cache["routing.graph"][1]
+    return graph
+
+
+def both_ways(facts: Facts, attribute: str) -> Floats:
+    """`booked` or `held`, by arc."""
+    links = facts.tables["Link"].columns
+    forward = links[f"{attribute}_ab"].array
+    amounts = np.empty(2 * len(forward))
+    amounts[0::2], amounts[1::2] = forward, links[f"{attribute}_ba"].array
+    return amounts
+
+
+def room_on(facts: Facts, arc: int) -> float:
+    links, link = facts.tables["Link"].columns, arc >> 1
+    booked, held = ("booked_ba", "held_ba") if arc & 1 else ("booked_ab", "held_ab")
+    return float((links["capacity"].data[link] - links[booked].data[link] - links[held].data[link]) // 1)
+
+
+def booked_by(facts: Facts, flow: int) -> tuple[Leg, ...]:
+    legs: tuple[Leg, ...] = facts.tables["Flow"].columns["_legs"].data[flow]
+    return legs
+
+
+def flows_on(facts: Facts, arc: int) -> dict[int, int]:
+    """What each flow has booked on an arc."""
+    legs = facts["Flow"]["_legs"].data
+    return {
+        flow: amount
+        for flow in sorted(facts["Flow"]["paths"].index("Link")[arc >> 1])
+        if (amount := sum([leg.amount for leg in legs[flow] if arc in leg.arcs]))
+    }
+
+
+def has_room(facts: Facts, flow: int, paths: Paths, rate: float) -> bool:
+    """Whether the paths are alive and can take a rate in place of what the flow, if any, has booked."""
+    legs, silent = legs_of(facts, paths, rate), facts.tables["Link"].columns["silent"].data
+    return len(legs) == len(paths) and all(
+        more <= 0 or (more <= room_on(facts, arc) and not silent[arc >> 1])
+        for arc, more in growth(legs, booked_by(facts, flow)).items()
+    )
+
+
+def fits(facts: Facts, flow: int, paths: Paths, limit: float) -> bool:
+    flows = facts.tables["Flow"].columns
+    whole = joins(paths, flows["source"].data[flow], flows["target"].data[flow])
+    return whole and has_room(facts, flow, paths, min(limit, flows["rate"].data[flow]))
+
+
+def peak(facts: Facts, flow: int, paths: Paths) -> float:
+    """The load of the fullest arc on some paths, were all of the flow on them."""
+    capacity, own = facts["Link"]["capacity"].data, by_arc(booked_by(facts, flow))
+    wanted = by_arc(legs_of(facts, paths, facts["Flow"]["rate"].data[flow]))
+    left = {arc: room_on(facts, arc) + own.get(arc, 0) - amount for arc, amount in wanted.items()}
+    return max((1 - room / max(capacity[arc >> 1], 1.0) for arc, room in left.items()), default=0.0)
+
+
+@dataclass(slots=True)
+class Space:
+    """A scratch copy of the network for one search: `weight` by link, and `room` by arc. Closed links weigh inf."""
+
+    graph: Graph
+    weight: Floats
+    room: Floats
+
+    @classmethod
+    def of(cls, facts: Facts, target: int = 0, ceiling: float = 1.0) -> Space:
+        """The usable links, filled to at most `ceiling`. No drained node but `target` can be entered."""
+        links, graph = facts.tables["Link"].columns, graph_of(facts)
+        room = np.floor(links["capacity"].array * ceiling).repeat(2)
+        room -= both_ways(facts, "booked")
+        room -= both_ways(facts, "held")
+        drained = facts.tables["Node"].columns["drained"].array
+        if drained.any():
+            room[drained[graph.head] & (graph.head != target)] = -math.inf
+        return cls(graph, np.where(links["usable_from"].array <= facts.now, links["delay"].array, math.inf), room)
+
+    @classmethod
+    def for_flow(cls, facts: Facts, flow: int, ceiling: float = 1.0) -> Space:
+        """The same, with the flow's own booking given back."""
+        space = cls.of(facts, facts.tables["Flow"].columns["target"].data[flow], ceiling)
+        space.give_back(booked_by(facts, flow))
+        return space
+
+    def give_back(self, legs: Iterable[Leg]) -> None:
+        for arcs, _, amount in legs:
+            for arc in arcs:
+                self.room[arc] += amount
+
+    def take(self, arcs: Iterable[int], amount: float) -> None:
+        for arc in arcs:
+            self.room[arc] -= amount
+
+    def shortest(self, source: int, target: int, need: float, most_hops: int | None = None) -> Way | None:
+        way: Way | None = kernels().shortest_path(self.graph, source, target, self.weight, self.room, need, most_hops)
+        return way
+
+    def spread(self, source: int, target: int, need: float) -> list[tuple[Way, float]]:
+        """Up to `MOST_PATHS` ways with an amount for each, widest first, that carry as much of `need` as they can."""
+        left = Space(self.graph, self.weight, self.room.copy())
+        parts: list[tuple[Way, float]] = []
+        while need > 0 and len(parts) < MOST_PATHS:
+            widest = kernels().widest_path(self.graph, source, target, self.weight, left.room, 1.0)
+            if widest is None:
+                break
+            amount = min(widest[1], need)
+            way = left.shortest(source, target, amount) or widest[0]
+            left.take(way.arcs, amount)
+            parts.append((way, amount))
+            need -= amount
+        return parts
+
+
+def whole(way: Way) -> Paths:
+    return (Path(way.nodes, way.links, 1.0),)

@@ -1,0 +1,159 @@
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: flows-withdrawn
+  description: A flow that was withdrawn is deleted.
+spec:
+  for: {flow: Flow}
+  ensure: not flow.withdrawn
+  by: remove_flow(flow)
+  priority: 110
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: flows-connected
+  description: Every flow is on live paths.
+spec:
+  for: {flow: Flow}
+  where: not flow.withdrawn
+  ensure: flow.connected
+  by: recover(flow)
+  order_by: [-flow.priority, -flow.rate]
+  priority: 100
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: links-drained-on-time
+spec:
+  for: {link: Link}
+  ensure: link.drained == (now >= link.drain_from and now < link.drain_until)
+  by: set_link_drained(link, not link.drained)
+  priority: 85
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: nodes-drained-on-time
+spec:
+  for: {node: Node}
+  ensure: node.drained == (now >= node.drain_from and now < node.drain_until)
+  by: set_node_drained(node, not node.drained)
+  priority: 85
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: flows-unlimited
+  description: A limit is lifted, fully or partly, when there is room.
+spec:
+  for: {flow: Flow}
+  where: flow.connected and not flow.withdrawn
+  ensure: flow.limit == inf
+  by: recover(flow)
+  order_by: [-flow.priority, -flow.rate]
+  priority: 80
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: flows-off-drains
+  description: Flows leave drained links and nodes, where there is room elsewhere.
+spec:
+  for: {flow: Flow}
+  where: flow.connected and not flow.withdrawn
+  ensure: not flow.draining
+  by: vacate(flow)
+  order_by: [-flow.priority, -flow.rate]
+  priority: 70
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: no-congestion
+  description: No link stays above 90%.
+spec:
+  for: {link: Link}
+  where: link.alive
+  ensure: link.utilisation < 90%
+  hold: 3s
+  clear: link.utilisation < 85%
+  by: relieve(link)
+  order_by: -link.load
+  priority: 50
+  strategy: 1P2L
+  learn:
+    observe:
+      - link.load > 100%
+    # Traffic that is no longer dropped, and congestion that is gone, less a little for each flow that moved.
+    reward: >
+      10 * (max(old(link.load), 100%) - max(link.load, 100%))
+      + 5 * (old(link.utilisation) - max(link.utilisation, 80%))
+      - 0.05 * len(plan.steps)
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: flows-home
+  description: Traffic returns to the paths that it left, once they have been usable for a while.
+spec:
+  for: {flow: Flow}
+  where: not flow.withdrawn
+  ensure: not flow.can_return
+  hold: 10s
+  by: reroute(flow, flow.home)
+  order_by: [-flow.priority, -flow.rate]
+  priority: 20
+---
+apiVersion: cmape/v1
+kind: Guard
+metadata:
+  name: no-overbooking
+  description: Demand may outgrow a link, but no change adds to it beyond its capacity.
+spec:
+  for: {link: Link}
+  never: >
+    link.booked_ab > max(link.capacity, old(link.booked_ab))
+    or link.booked_ba > max(link.capacity, old(link.booked_ba))
+---
+apiVersion: cmape/v1
+kind: Guard
+metadata:
+  name: keep-important-flows
+spec:
+  for: {flow: Flow}
+  where: flow.priority >= 1 and not flow.withdrawn
+  never: old(flow.connected) and not flow.connected
+---
+apiVersion: cmape/v1
+kind: Guard
+metadata:
+  name: relieve-slowly
+spec:
+  intents: [no-congestion]
+  at_most: {changes: 120, per: 1m}
+---
+apiVersion: cmape/v1
+kind: Guard
+metadata:
+  name: return-slowly
+spec:
+  intents: [flows-home]
+  at_most: {changes: 1000, per: 10s}
+---
+apiVersion: cmape/v1
+kind: Guard
+metadata:
+  name: small-optimisations
+spec:
+  intents: [no-congestion, flows-home]
+  at_most: {objects: 50}
+---
+apiVersion: cmape/v1
+kind: Guard
+metadata:
+  name: mass-failure
+  description: So many links at once is more likely a fault of monitoring. A person looks, and resumes the loop.
+spec:
+  pause_when: sum(not link.alive for link in Link) >= max(8, len(Link) // 2 + 1)
