@@ -147,7 +147,7 @@ class _Check:
             elif document.kind == "Scenario":
                 backend = SimulatedBackend(document, 0)
                 domain, used = compile([*apps, *backend.uses])
-                backend.declare(domain, used, domain.facts())
+                backend.declare(domain, used, domain.facts(), {})
         if policy := [document for document in documents if document.kind in _POLICIES]:
             elsewhere = {intent.name for intent in self._workspace.readable("Intent", peers)}
             assembly.check_policy(compile(apps).domain, [_without(elsewhere, document) for document in policy])

@@ -53,7 +53,7 @@ def describe(
 ) -> None:
     """List the types, functions, actions and tasks of an app or domain."""
     from cmape import reference
-    from cmape.cli.reports import reference_lines
+    from cmape.cli.offline_text import reference_lines
 
     described = reference.describe(name)
     if json:
@@ -71,7 +71,7 @@ def plan(
     json: Json = False,
 ) -> None:
     """Plan a Problem's tasks. Exit status 1 means that no plan was found."""
-    from cmape.cli.reports import plan_lines
+    from cmape.cli.offline_text import plan_lines
     from cmape.language.documents.files import the_one
     from cmape.language.documents.runbooks import ProblemSpec
     from cmape.plan.htn.search import Query, search
@@ -122,7 +122,7 @@ def simulate(
 ) -> None:
     """Run the loop on a Scenario, on a virtual clock."""
     from cmape import assembly
-    from cmape.cli.reports import simulation_lines
+    from cmape.cli.offline_text import simulation_lines
     from cmape.experiments import simulate
 
     log_to_stderr(virtual=True)

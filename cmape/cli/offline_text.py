@@ -1,0 +1,81 @@
+"""The results of the offline commands, as lines for a person to read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from cmape.contracts import Plan
+from cmape.language.codec import show, show_call
+from cmape.network.units import show_duration, show_rate
+
+# Deeper lines give their depth as a number, so that the text of a long recursion does not grow with its square.
+_DEEPEST_INDENT = 30
+
+
+def plan_lines(number: int, plan: Plan) -> Iterator[str]:
+    count = len(plan.actions)
+    yield f"plan {number}: score {show(plan.score)}, cost {show(plan.cost)}, {count} step{'s' * (count != 1)}"
+    for depth, name, args, method in plan.tree:
+        indent = "  " * min(depth + 1, _DEEPEST_INDENT) + (f"[{depth}] " if depth >= _DEEPEST_INDENT else "")
+        how = "" if method is None else f" by {show(method)}" if method else ": its goal holds already"
+        yield f"{indent}{show_call(name, args)}{how}"
+
+
+def reference_lines(reference: Mapping[str, Any]) -> Iterator[str]:
+    for kind in ("app", "domain"):
+        yield from (_explained(f"{kind} {name}", text) for name, text in reference[f"{kind}s"].items())
+    for type, attributes in reference["types"].items():
+        yield f"\ntype {type}"
+        yield from _table([(name, _typed(a), a["kind"], _line(a["description"])) for name, a in attributes.items()])
+    for section in ("records", "functions", "actions", "tasks"):
+        if reference[section]:
+            yield f"\n{section}"
+        for name, entry in reference[section].items():
+            yield from _entry(name, entry)
+
+
+def _typed(attribute: Mapping[str, Any]) -> str:
+    silent = attribute["required"] or attribute["kind"] == "derived"
+    return str(attribute["type"]) + ("" if silent else f" = {show(attribute['default']) or repr('')}")
+
+
+def _entry(name: str, entry: Mapping[str, Any]) -> Iterator[str]:
+    params = ", ".join(f"{param}: {type}" for param, type in entry.get("params", entry.get("fields")).items())
+    yield f"  {name}({params})" + (f" -> {entry['returns']}" if "returns" in entry else "")
+    if entry["description"]:
+        yield f"      {_line(entry['description'])}"
+    yield from (f"      {key}: {entry[key]}" for key in ("when", "cost", "goal") if entry.get(key))
+    yield from (_explained(f"      method {method}", text) for method, text in entry.get("methods", {}).items())
+
+
+def simulation_lines(result: Mapping[str, Any]) -> Iterator[str]:
+    if flows := result["flows"]:
+        yield from _table([("FLOW", "RATE", "DELIVERED", "OUTAGE", "PATHS"), *map(_flow, flows, flows.values())], "")
+        yield ""
+    if links := result["links"]:
+        rows = [(show(name), "up" if v["up"] else "down", f"{v['utilisation']:.0%}") for name, v in links.items()]
+        yield from _table([("LINK", "STATE", "UTILISATION"), *rows], "")
+        yield ""
+    summary = result["summary"]
+    changes = ", ".join(f"{count} {status}" for status, count in summary["changes"].items()) or "none"
+    yield f"simulated {show_duration(summary['seconds'])}; changes: {changes}"
+    if summary["delivered"] is not None:
+        outage = show_duration(summary["outage_seconds"])
+        yield f"delivered at the end: {summary['delivered']:.1%}; outage over all flows: {outage}"
+
+
+def _flow(name: str, flow: Mapping[str, Any]) -> tuple[str, ...]:
+    rates = show_rate(flow["rate"]), show_rate(flow["delivered"])
+    return show(name), *rates, show_duration(flow["outage_seconds"]), ", ".join(map(show, flow["paths"]))
+
+
+def _explained(what: str, description: str) -> str:
+    return f"{what}: {_line(description)}" if description else what
+
+
+def _line(text: str) -> str:
+    return show(" ".join(text.split()))
+
+
+def _table(rows: Sequence[Sequence[str]], indent: str = "  ") -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return (indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
