@@ -1,3 +1,233 @@
-from collections.abc import Callable
+"""The commands that run a daemon and operate it."""
 
-COMMANDS: list[Callable[..., None]] = []
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from cmape.cli import wording
+from cmape.cli.output import log_to_stderr, print_json
+from cmape.errors import InputError
+from cmape.network import units
+from cmape.service import state
+
+if TYPE_CHECKING:
+    from cmape.cli.client import Client
+
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Url = Annotated[str | None, Option(envvar="CMAPE_URL", help="The daemon's address. [default: from its state folder]")]
+StateDir = Annotated[
+    Path | None, Option(envvar="CMAPE_STATE_DIR", metavar="DIR", help="The daemon's state. [default: under .cmape/]")
+]
+Config = Annotated[Path | None, Option(metavar="FILE", help="The Config that names the database.")]
+ChangeId = Annotated[int, Argument(metavar="CHANGE", help="Its number, as status and history show it.")]
+Intent = Annotated[str | None, Argument(help="One intent. [default: the whole loop]")]
+
+
+class Kind(StrEnum):
+    link = "link"
+    node = "node"
+
+
+@contextmanager
+def _daemon(url: str | None, state_dir: Path | None) -> Iterator["Client"]:
+    from cmape.cli.client import Client, Declined
+
+    try:
+        yield Client(url, state_dir)
+    except Declined as error:
+        print(f"cmape: {wording.escaped(str(error))}", file=sys.stderr)
+        raise typer.Exit(1) from None
+    except InputError as error:
+        raise InputError(wording.escaped(error.cause), error.place) from None
+
+
+def _show(answer: Any, as_json: bool, words: Callable[[Any], Iterable[str]], *, good: bool = True) -> None:
+    if as_json:
+        print_json(answer)
+    else:
+        print("\n".join(map(wording.escaped, words(answer))))
+    if not good:
+        raise typer.Exit(1)
+
+
+def _moment(text: str, direction: int) -> float:
+    """A date and time, local unless it has a zone; or a duration from now, ahead (1) or back (-1)."""
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        try:
+            return time.time() + direction * units.parse(text, "duration")
+        except InputError:
+            raise InputError(f"{text!r} is neither a time such as 2030-01-31T22:00 nor a duration such as 2h") from None
+
+
+def run(
+    config: Annotated[Path | None, Argument(help="A Config. [default: the demo, on a simulated network]")] = None,
+    listen: Annotated[
+        str | None, Option(metavar="HOST:PORT", help=f"[default: the Config's, or {state.DEFAULT_LISTEN}]")
+    ] = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Run the daemon until SIGTERM or Ctrl-C. SIGHUP reloads its files."""
+    # Until the daemon has its own handlers, there is nothing to save and nothing to reload.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+    from cmape.service import daemon
+
+    log_to_stderr()
+    daemon.run(config, listen, state_dir)
+
+
+def status(url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
+    """Show the daemon's state and intents. Exits with 1 if it is not ready."""
+    with _daemon(url, state_dir) as daemon:
+        answer = daemon.call("GET", "status")
+    _show(answer, json, wording.status, good=answer["ready"])
+
+
+def history(
+    change: Annotated[int | None, Argument(help="Show this change, with its plan and waves.")] = None,
+    intent: Annotated[str | None, Option(metavar="NAME", help="Only this intent's changes.")] = None,
+    status: Annotated[str | None, Option(help="Only those that are done, proposed, failed and so on.")] = None,
+    subject: Annotated[str | None, Option(metavar="NAME", help="Only those for this object.")] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="From a time, or from this long ago.")] = None,
+    limit: Annotated[int, Option(help="How many, from the newest.")] = 20,
+    acts: Annotated[bool, Option("--acts", help="Show who asked for what, in place of the changes.")] = False,
+    url: Url = None,
+    state_dir: StateDir = None,
+    json: Json = False,
+) -> None:
+    """Show the latest changes, one change, or the audit trail."""
+    filters = {"intent": intent, "status": status, "subject": subject, "since": since and _moment(since, -1)}
+    if [acts, change is not None, any(filters.values())].count(True) > 1:
+        raise InputError("give a CHANGE, or --acts, or filters for the list of changes")
+    with _daemon(url, state_dir) as daemon:
+        if acts:
+            _show(daemon.call("GET", "acts", limit=limit), json, wording.acts)
+        elif change is not None:
+            _show(daemon.call("GET", "changes", str(change)), json, wording.whole_change)
+        else:
+            _show(daemon.call("GET", "changes", limit=limit, **filters), json, wording.changes)
+
+
+def _move(verb: str, change: int, wanted: tuple[str, ...], url: str | None, folder: Path | None, json: bool) -> None:
+    with _daemon(url, folder) as daemon:
+        answer = daemon.call("POST", "changes", str(change), verb)
+    _show(answer, json, wording.change, good=answer["status"] in wanted)
+
+
+def approve(change: ChangeId, url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
+    """Let a proposed change run. Exits with 1 if it no longer fits, or fails."""
+    _move("approve", change, ("approved", "running", "done"), url, state_dir, json)
+
+
+def reject(change: ChangeId, url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
+    """Turn down a proposed change."""
+    _move("reject", change, ("refused",), url, state_dir, json)
+
+
+def undo(change: ChangeId, url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
+    """Take back a change that is running or done."""
+    _move("undo", change, ("running", "undone", "refused"), url, state_dir, json)
+
+
+def pause(
+    intent: Intent = None,
+    reason: Annotated[str, Option(metavar="TEXT", help="Why, for whoever looks next.")] = "",
+    url: Url = None,
+    state_dir: StateDir = None,
+    json: Json = False,
+) -> None:
+    """Start no more changes, even after a restart. Those that are running go on."""
+    with _daemon(url, state_dir) as daemon:
+        _show(daemon.call("POST", "pause", body={"intent": intent, "reason": reason}), json, wording.brakes)
+
+
+def resume(intent: Intent = None, url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
+    """End a pause, and try again what was given up or held back."""
+    with _daemon(url, state_dir) as daemon:
+        _show(daemon.call("POST", "resume", body={"intent": intent}), json, wording.brakes)
+
+
+def drain(
+    kind: Annotated[Kind, Argument(case_sensitive=False)],
+    name: str,
+    start: Annotated[str | None, Option("--from", metavar="TIME", help="Start then, or after this long.")] = None,
+    until: Annotated[str | None, Option(metavar="TIME", help="Let traffic back then.")] = None,
+    duration: Annotated[str | None, Option("--for", metavar="DURATION", help="Let it back after this long.")] = None,
+    back: Annotated[bool, Option("--back", help="Let traffic back now, or call off the window.")] = False,
+    url: Url = None,
+    state_dir: StateDir = None,
+    json: Json = False,
+) -> None:
+    """Move traffic off a link or node, now or in a window. Exits with 1 if some is still on it."""
+    if back and (start or until or duration):
+        raise InputError("--back takes no window")
+    window = {"from": start and _moment(start, 1), "until": until and _moment(until, 1), "duration": duration}
+    with _daemon(url, state_dir) as daemon:
+        answer = daemon.call("DELETE" if back else "PUT", "drains", kind, name, body=None if back else window)
+    _show(answer, json, wording.drain, good=answer["state"] not in ("draining", "returning"))
+
+
+@contextmanager
+def _database(config: Path | None, state_dir: Path | None, *, create: bool = False) -> Iterator[str]:
+    """The URL that `cmape run` would use. With no Config, that of the daemon whose state folder is found."""
+    from cmape.knowledge.errors import Unavailable
+    from cmape.language.documents.config import ConfigSpec
+    from cmape.language.documents.files import read_one
+    from cmape.service.settings import database_url
+
+    folder = (state_dir if config else state.find_folder(state_dir)) or state.default_folder(config)
+    named = config or state.read_card(folder).config
+    spec = read_one(Path(named), ConfigSpec).spec if named else ConfigSpec.model_construct()
+    try:
+        with state.creating(folder) if create and spec.database is None else nullcontext():
+            yield database_url(spec, folder)
+    except Unavailable as error:
+        print(f"cmape: {error}", file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+def backup(file: Path, config: Config = None, state_dir: StateDir = None, json: Json = False) -> None:
+    """Copy the knowledge base to a new file, even while its daemon runs."""
+    from cmape.knowledge import backup
+
+    with _database(config, state_dir) as url:
+        backup.backup(url, file)
+    _show({"file": str(file), "bytes": file.stat().st_size}, json, lambda _: [f"Backed up to {file}."])
+
+
+def restore(file: Path, config: Config = None, state_dir: StateDir = None, json: Json = False) -> None:
+    """Fill an empty knowledge base from a backup."""
+    from cmape.knowledge import backup
+    from cmape.knowledge.database import Database
+
+    with _database(config, state_dir, create=True) as url:
+        backup.restore(file, url)
+    label = Database(url).label
+    _show({"file": str(file), "database": label}, json, lambda _: [f"Restored {file} to {label}."])
+
+
+COMMANDS: list[Callable[..., None]] = [
+    run,
+    status,
+    history,
+    approve,
+    reject,
+    pause,
+    resume,
+    undo,
+    drain,
+    backup,
+    restore,
+]

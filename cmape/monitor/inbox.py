@@ -54,7 +54,10 @@ class Inbox:
             future.set_result(answer)
 
     def fail(self, error: Exception) -> None:
-        """Answers the requests whose writes will never be stored, as when their loop is given up."""
+        """Answers every request, served or waiting, when it is not known that their writes will ever be stored."""
         served, self._served = self._served, []
         for future, _ in served:
             future.set_exception(error)
+        for _ in range(len(self._waiting)):
+            if (future := self._waiting.popleft()[1]).set_running_or_notify_cancel():
+                future.set_exception(error)

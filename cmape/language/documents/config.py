@@ -1,11 +1,13 @@
 """The shape of a Config."""
 
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PlainValidator, model_validator
 
-from cmape.language.documents.fields import Count, Many, Objects, Period, Spec, Whole, Word
+from cmape.errors import InputError
+from cmape.language.documents.fields import Count, Many, Objects, Period, Spec, Whole, Word, number, one_of
 from cmape.language.documents.policies import ModeName
+from cmape.language.types import DURATION
 
 
 class BreakerSpec(Spec):
@@ -15,12 +17,49 @@ class BreakerSpec(Spec):
     within: Period = 300.0
 
 
+class SecretSpec(Spec):
+    """Where a secret is kept: in a file, or in an environment variable."""
+
+    file: Word | None = None
+    env: Word | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.file is None) == (self.env is None):
+            raise InputError("a secret comes from exactly one of `file` and `env`", self.place)
+        return self
+
+
+class TokenSpec(SecretSpec):
+    access: Annotated[Literal["read", "write"], one_of("read", "write")] = "read"
+
+
+class TlsSpec(Spec):
+    certificate: Word
+    key: Word
+
+
+class ApiSpec(Spec):
+    """`max_body` is in bytes, and `max_rate` in requests a second for each token."""
+
+    tokens: dict[Word, TokenSpec] = Field(default_factory=dict)
+    tls: TlsSpec | None = None
+    max_body: Count = 65_536
+    max_rate: Count = 10_000
+
+
+def _url_or_secret(node: Any) -> str | SecretSpec:
+    return node if isinstance(node, str) else SecretSpec.model_validate(node)
+
+
 class ConfigSpec(Spec):
     mode: ModeName | None = None
     # `type` names the backend, which reads the other keys itself.
     backend: dict[Word, Any] = Field(default_factory=dict)
-    database: Word | None = None
+    database: Annotated[str | SecretSpec | None, PlainValidator(_url_or_secret)] = None
+    lease: Annotated[float, number(DURATION, 3, 3600)] = 10.0
     listen: Word | None = None
+    api: ApiSpec = Field(default_factory=ApiSpec.model_construct)
     objects: Objects = Field(default_factory=dict)
     domains: Many[Word] | None = None
     policies: Many[Word] | None = None

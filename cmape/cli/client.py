@@ -1,0 +1,88 @@
+"""How commands find a running daemon and talk to it."""
+
+import getpass
+import os
+import ssl
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from cmape.errors import InputError
+from cmape.service import state
+
+_ANSWER_WITHIN = 30.0
+_BAD_INPUT = (400, 401, 403, 404, 405, 413, 422)
+
+
+class Declined(Exception):
+    """The daemon said no, or is not there: a negative answer."""
+
+
+class Client:
+    """A state folder's token goes only to its own daemon, unless the folder was named too."""
+
+    def __init__(self, url: str | None, given: Path | None) -> None:
+        token = os.environ.get("CMAPE_TOKEN", "").strip()
+        url = url and (url if "://" in url else f"http://{url}").rstrip("/")
+        folder = None if url and token and not given else state.find_folder(given)
+        card = state.read_card(folder) if folder else state.Card()
+        if folder and not (url or card.url):
+            raise Declined(f"no daemon is running with its state in {folder}; `cmape run` starts one")
+        self.url = url or card.url or f"http://{state.DEFAULT_LISTEN}"
+        if not token and folder and (given or self.url == card.url):
+            token = state.read_token(folder) or ""
+        if not token and not (url or folder):
+            raise Declined("no daemon's state is in this folder; start one with `cmape run`, or give --state-dir")
+        if not token:
+            raise InputError(f"there is no token for {self.url}; set CMAPE_TOKEN, or give --state-dir")
+        self._headers = {"Authorization": f"Bearer {state.check_token(token, 'the token')}"}
+        with suppress(KeyError, OSError):
+            self._headers["Cmape-User"] = quote(getpass.getuser()[:64], errors="replace")
+        self._trust = _trust(self.url, card.certificate if self.url == card.url else None)
+
+    def call(self, method: str, *path: str, body: Any = None, **query: Any) -> Any:
+        """The JSON of an answer from under /api/v1. What is None in the body or the query is left out."""
+        # A dot is escaped too, so that a name such as `..` is not taken for a step in the path.
+        parts = "/".join(quote(part, safe="", errors="replace").replace(".", "%2E") for part in path)
+        try:
+            with httpx.Client(verify=self._trust, trust_env=False, timeout=_ANSWER_WITHIN) as http:
+                response = http.request(
+                    method,
+                    f"{self.url}/api/v1/{parts}",
+                    headers=self._headers,
+                    params=_given(query),
+                    json=body and _given(body),
+                )
+            answer = response.json()
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+            raise InputError(f"{self.url!r} is not a URL such as http://{state.DEFAULT_LISTEN}") from None
+        except UnicodeEncodeError:
+            raise InputError("an argument is not valid UTF-8") from None
+        except httpx.TransportError as error:
+            raise Declined(f"no daemon answers at {self.url}: {error}") from None
+        except ValueError:
+            raise Declined(f"what answers at {self.url} is not a cmape daemon") from None
+        if response.status_code == 401:
+            raise InputError(f"the daemon at {self.url} does not know this token; set CMAPE_TOKEN to one of its own")
+        if not response.is_success:
+            raise (InputError if response.status_code in _BAD_INPUT else Declined)(answer["detail"])
+        return answer
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _trust(url: str, pinned: str | None) -> ssl.SSLContext:
+    """The certificate on a daemon's own card is trusted under any name, since it is reached by its address."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if pinned:
+        context.check_hostname = False
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        context.load_verify_locations(cadata=pinned)
+    elif url.lower().startswith("https:"):
+        context.load_default_certs()
+    return context

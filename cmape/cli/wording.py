@@ -1,0 +1,117 @@
+"""A daemon's answers in words. Whatever came from it has its control characters escaped."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from cmape.network.units import show_duration
+
+Json = dict[str, Any]
+
+
+def escaped(text: str) -> str:
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def _when(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def _table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    cells = [[escaped(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _title(change: Json) -> str:
+    subject = ", ".join(change["subject"])
+    return f"{change['intent']}({subject})" if subject else str(change["intent"])
+
+
+def _note(change: Json) -> str:
+    by = "" if change["by"] in change["reason"] else f"asked by {change['by']}"
+    notes = [note for note in (change["reason"], by) if note]
+    return f" [{'; '.join(notes)}]" if notes else ""
+
+
+def change(change: Json) -> Iterator[str]:
+    yield f"#{change['id']} {_title(change)} {change['status']}: {change['summary']}{_note(change)}"
+
+
+def whole_change(whole: Json) -> Iterator[str]:
+    yield from change(whole)
+    for branch in whole["tree"]:
+        method = "" if branch["method"] is None else f" by {branch['method'] or 'nothing: it holds already'}"
+        yield f"{'  ' * (branch['depth'] + 1)}{branch['name']}({', '.join(map(_value, branch['args']))}){method}"
+    for wave in whole["waves"]:
+        undoes = "" if wave["undoes"] is None else f", undoing wave {wave['undoes']}"
+        results = [
+            f"{order['action']} {order['result'] or 'is in flight'} {order['error']}" for order in wave["orders"]
+        ]
+        yield f"wave {wave['number']} at {_when(wave['at'])}{undoes}: {'; '.join(map(str.strip, results))}"
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    return ">".join(value["nodes"]) if isinstance(value, dict) and "nodes" in value else str(value)
+
+
+def changes(page: Json) -> Iterable[str]:
+    rows = [(c["id"], _when(c["at"]), c["status"], f"{_title(c)}: {c['summary']}{_note(c)}") for c in page["items"]]
+    return _table([("CHANGE", "TIME", "STATUS", "WHAT"), *reversed(rows)])
+
+
+def acts(page: Json) -> Iterable[str]:
+    rows = [
+        (_when(act["at"]), act["who"], f"{act['what']} {act['target']}", act["detail"].get("reason", ""))
+        for act in page["items"]
+    ]
+    return _table([("TIME", "WHO", "WHAT", "REASON"), *reversed(rows)])
+
+
+def brakes(state: Json) -> Iterator[str]:
+    if not state["paused"]:
+        yield "The loop is running."
+    held = [("The loop is paused", state["paused"])] if state["paused"] else []
+    for what, how in [*held, *((f"{name} is stopped", how) for name, how in state["stopped"].items())]:
+        yield f"{what}, by {how['by']} since {_when(how['at'])}" + (f": {how['reason']}" if how["reason"] else ".")
+
+
+def drain(drain: Json) -> Iterator[str]:
+    window = "".join(f" {word} {_when(drain[word])}" for word in ("from", "until") if drain[word] is not None)
+    yield f"The {drain['kind']} {drain['name']} is {drain['state']}{window}."
+
+
+def status(status: Json) -> Iterator[str]:
+    age = show_duration(max(1, round(time.time() - status["started"])))
+    yield f"cmape {status['version']}, up {age}, {status['phase']} in {status['mode']} mode on {status['database']}"
+    if status["reload_error"]:
+        yield f"The last reload failed: {status['reload_error']}"
+    if not status["ready"]:
+        yield f"Not ready: {status['trouble']}"
+        return
+    yield from brakes(status)
+    if status["blind"]:
+        yield "The backend is silent, so nothing is decided."
+    for each in status["drains"]:
+        yield from drain(each)
+    yield "Changes: " + ", ".join(f"{count} {name}" for name, count in status["changes"].items())
+    for proposal in status["proposals"]:
+        yield from change(proposal)
+    yield ""
+    yield from _table([("INTENT", "STATE", "MODE", "STRATEGY", "LEARNING"), *map(_intent, status["intents"])])
+    broken = [(intent, each) for intent in status["intents"] for each in intent["violations"][:3]]
+    if broken:
+        yield ""
+    for intent, each in broken:
+        yield f"{_title({'intent': intent['name'], **each})}: {each['why']}"
+
+
+def _intent(intent: Json) -> tuple[str, ...]:
+    state, learning = f"broken for {intent['broken']}" if intent["broken"] else "held", intent["learning"]
+    progress = learning and "{decisions} decisions, {explorations} exploring, mean reward {reward:.3g}".format(
+        **learning
+    )
+    return intent["name"], state, intent["mode"], intent["strategy"], progress or ""

@@ -1,0 +1,96 @@
+"""Flows: a new one has no paths, which breaks an intent, and the loop gives it some."""
+
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import Field
+
+from cmape.errors import InputError
+from cmape.language.facts import Facts
+from cmape.loop import Loop
+from cmape.service.api.facts import attributes, id_of, listing, table_of
+from cmape.service.api.intents import waiting_for
+from cmape.service.api.wire import Answer, Body, Cursor, Limit, Name, Page, Problem, Rate, Whole, reply, who
+from cmape.service.driver import Driver
+
+_SHOWN = ("source", "target", "rate", "delivered", "priority", "limit", "connected", "withdrawn", "paths")
+_RENAMED = {"source": "from", "target": "to"}
+
+
+class FlowRequest(Body):
+    name: Name
+    source: Name = Field(alias="from")
+    target: Name = Field(alias="to")
+    rate: Rate
+    priority: Whole = 0
+
+
+def _show(facts: Facts, id: int) -> dict[str, Any]:
+    return {_RENAMED.get(name, name): value for name, value in attributes(facts, "Flow", id, *_SHOWN).items()}
+
+
+def _add(loop: Loop, flow: FlowRequest, by: str) -> None:
+    flows, nodes = table_of(loop.facts, "Flow"), table_of(loop.facts, "Node")
+    if flow.source == flow.target:
+        raise InputError(f"the flow starts and ends at {flow.source!r}")
+    ends = {"source": nodes.id(flow.source), "target": nodes.id(flow.target)}
+    values = {**ends, "rate": flow.rate, "priority": flow.priority, "withdrawn": False}
+    if not (id := flows.find(flow.name)):
+        loop.facts.create("Flow", flow.name, values)
+        loop.ledger.act(by, "add flow", flow.name)
+    elif other := [_RENAMED.get(name, name) for name, value in values.items() if flows[name].data[id] != value]:
+        raise HTTPException(409, f"there is already a flow named {flow.name!r}, and it differs in {', '.join(other)}")
+
+
+def _routed(loop: Loop, name: str, late: bool) -> Answer | None:
+    id = id_of(loop.facts, "Flow", name)
+    if loop.facts["Flow"]["connected"].data[id] and not loop.executor.working_on("Flow", name):
+        return Answer(_show(loop.facts, id), 201)
+    why = waiting_for(loop, "Flow", id, late)
+    return Answer({**_show(loop.facts, id), "reason": why}, 202) if why else None
+
+
+def _withdraw(loop: Loop, name: str, by: str) -> None:
+    id = id_of(loop.facts, "Flow", name)
+    loop.facts["Flow"]["withdrawn"].write(id, True)
+    loop.ledger.act(by, "delete flow", name)
+
+
+def _gone(loop: Loop, name: str, late: bool) -> Answer | None:
+    id = table_of(loop.facts, "Flow").find(name)
+    if not id and not loop.executor.working_on("Flow", name):
+        return Answer(None, 204)
+    why = waiting_for(loop, "Flow", id, late)
+    return Answer({"name": name, "withdrawn": True, "reason": why}, 202) if why else None
+
+
+def add_routes(api: APIRouter, driver: Driver) -> None:
+    desk = driver.desk
+    waits: dict[int | str, Any] = {202: {"description": "Stored, and not carried out yet; `reason` says why."}}
+
+    @api.get("/api/v1/flows", response_model=Page)
+    async def list_flows(cursor: Cursor = None, limit: Limit = 100) -> Response:
+        return reply(
+            await desk.ask(lambda loop: listing(loop.facts, "Flow", cursor, limit, lambda id: _show(loop.facts, id)))
+        )
+
+    @api.post("/api/v1/flows", status_code=201, responses=waits | {409: {"model": Problem}})
+    async def add_flow(flow: FlowRequest, request: Request) -> Response:
+        """Answers 201 once the flow is on live paths."""
+        by = who(request)
+        return reply(
+            *await desk.see_through(
+                lambda loop: _add(loop, flow, by), lambda loop, late: _routed(loop, flow.name, late)
+            )
+        )
+
+    @api.get("/api/v1/flows/{name:path}")
+    async def get_flow(name: str) -> Response:
+        return reply(await desk.ask(lambda loop: _show(loop.facts, id_of(loop.facts, "Flow", name))))
+
+    @api.delete("/api/v1/flows/{name:path}", status_code=204, responses=waits)
+    async def delete_flow(name: str, request: Request) -> Response:
+        by = who(request)
+        return reply(
+            *await desk.see_through(lambda loop: _withdraw(loop, name, by), lambda loop, late: _gone(loop, name, late))
+        )

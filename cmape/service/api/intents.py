@@ -1,0 +1,92 @@
+"""Intents: which are broken, for which objects, and what each of those waits for."""
+
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Response
+
+from cmape.analyze.tracker import Tracker
+from cmape.contracts import Violation
+from cmape.errors import unknown
+from cmape.loop import Loop
+from cmape.service.api.wire import Limit, Page, reply
+from cmape.service.driver import Driver
+from cmape.service.metrics import Metrics
+
+_SHOWN_IN_LISTS = 10
+
+
+def _needs_a_person(loop: Loop, violation: Violation) -> str:
+    name, executor = violation.intent.name, loop.executor
+    change = loop.analyzer.trackers[name].changes.get(violation.subject)
+    if change:
+        return f"change {change.id} waits for approval" if change.status == "proposed" else ""
+    if executor.brakes.paused:
+        return "the loop is paused"
+    if name in executor.brakes.stopped:
+        return f"the intent {name} is stopped"
+    return "in shadow mode, changes are only recorded" if executor.mode_of(name) == "shadow" else ""
+
+
+def _why(loop: Loop, violation: Violation) -> str:
+    if loop.blind:
+        return "the backend is silent"
+    holding = loop.facts.now < violation.since + violation.intent.spec.hold
+    return _needs_a_person(loop, violation) or ("it may pass by itself" if holding else violation.why or "its turn")
+
+
+def waiting_for(loop: Loop, type: str, id: int, late: bool) -> str:
+    """Why a request about an object is answered before it is carried out. Nothing while waiting may still help."""
+    violations = [
+        tracker.violations[id,]
+        for tracker in loop.analyzer.trackers.values()
+        if (id,) in tracker.violations and tuple(tracker.intent.selection.types) == (type,)
+    ]
+    for violation in violations:
+        if late or _needs_a_person(loop, violation):
+            return _why(loop, violation)
+    return "it is not carried out yet" if late else ""
+
+
+def show_intent(loop: Loop, metrics: Metrics, tracker: Tracker, limit: int = _SHOWN_IN_LISTS) -> dict[str, Any]:
+    intent = tracker.intent
+    progress = metrics.learning.get(intent.name)
+    return {
+        "name": intent.name,
+        "description": intent.description,
+        "state": "broken" if tracker.violations else "held",
+        "mode": loop.executor.mode_of(intent.name),
+        "strategy": intent.spec.strategy,
+        "priority": intent.spec.priority,
+        "stopped": loop.executor.brakes.stopped.get(intent.name),
+        "broken": len(tracker.violations),
+        "violations": [
+            {"subject": each.subject, "since": each.since, "attempts": each.attempts, "why": _why(loop, each)}
+            for each in islice(tracker.violations.values(), limit)
+        ],
+        "learning": asdict(progress) if progress else None,
+    }
+
+
+def show_intents(loop: Loop, metrics: Metrics) -> list[dict[str, Any]]:
+    return [show_intent(loop, metrics, tracker) for tracker in loop.analyzer.trackers.values()]
+
+
+def tracker_of(loop: Loop, name: str) -> Tracker:
+    if name not in loop.analyzer.trackers:
+        raise HTTPException(404, str(unknown("intent", name, loop.analyzer.trackers)))
+    return loop.analyzer.trackers[name]
+
+
+def add_routes(api: APIRouter, driver: Driver) -> None:
+    @api.get("/api/v1/intents", response_model=Page)
+    async def list_intents() -> Response:
+        return reply({"items": await driver.desk.ask(lambda loop: show_intents(loop, driver.metrics)), "next": None})
+
+    @api.get("/api/v1/intents/{name:path}")
+    async def get_intent(name: str, limit: Limit = 100) -> Response:
+        """With the `limit` oldest of its violations."""
+        return reply(
+            await driver.desk.ask(lambda loop: show_intent(loop, driver.metrics, tracker_of(loop, name), limit))
+        )

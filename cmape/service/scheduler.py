@@ -1,0 +1,81 @@
+"""The daemon's time, which never goes back, and the alarm that wakes its loop."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
+
+TICK = 1.0
+# The pace of the loop's time while it waits for a wall clock that has stepped back.
+_SLEW = 0.95
+
+
+class Clock:
+    """The wall clock, except that after a step back it runs on, a little slowly, until the wall clock catches up."""
+
+    def __init__(self, wall: Callable[[], float] = time.time, steady: Callable[[], float] = time.monotonic) -> None:
+        self._wall, self._steady = wall, steady
+        self._last, self._read_at = wall(), steady()
+        self.ahead = 0.0
+
+    def now(self) -> float:
+        wall, steady = self._wall(), self._steady()
+        self._last, self._read_at = max(wall, self._last + _SLEW * (steady - self._read_at)), steady
+        self.ahead = self._last - wall
+        return self._last
+
+    def reach(self, moment: float) -> None:
+        """Moves on to a time that an earlier run had got to."""
+        self._last = max(self.now(), moment)
+
+
+class _Tick(BaseTrigger):  # type: ignore[misc]
+    """Counts from the present. An interval trigger would list every tick that a forward step of the clock skipped."""
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return now + timedelta(seconds=TICK)
+
+
+class Alarm:
+    """One thread sleeps on it, and any may `ring` it. It rings by itself each `TICK`."""
+
+    def __init__(self) -> None:
+        self._rung = threading.Event()
+        self._set_for = math.inf
+        # The job only sets an event, so it runs in the scheduler's own thread.
+        self._scheduler = BackgroundScheduler(timezone=UTC, executors={"default": DebugExecutor()})
+        self._job = self._scheduler.add_job(self._fire, _Tick(), misfire_grace_time=None, coalesce=True)
+
+    def start(self) -> None:
+        self._scheduler.start()
+
+    def close(self) -> None:
+        self._scheduler.shutdown()
+
+    def ring(self) -> None:
+        if not self._rung.is_set():
+            self._rung.set()
+
+    def _fire(self) -> None:
+        self._set_for = math.inf
+        self._rung.set()
+
+    def sleep(self, seconds: float) -> None:
+        """Returns after this long at the latest, and at once if it rang since the last call."""
+        if seconds > 0 and not self._rung.is_set():
+            seconds = min(seconds, TICK)
+            if time.monotonic() + seconds < self._set_for:
+                self._set(seconds)
+            # The scheduler goes by the wall clock, and after a step back it would wait for as long as the step.
+            if not self._rung.wait(seconds + TICK):
+                self._set(0)
+        self._rung.clear()
+
+    def _set(self, seconds: float) -> None:
+        self._set_for = time.monotonic() + seconds
+        self._job.modify(next_run_time=datetime.now(UTC) + timedelta(seconds=seconds))
