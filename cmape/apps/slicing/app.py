@@ -1,0 +1,35 @@
+"""The slicing app."""
+
+import numpy as np
+
+from cmape.apps.slicing.bookings import TRIGGERS
+from cmape.apps.slicing.functions import FUNCTIONS
+from cmape.apps.slicing.gauges import GAUGES
+from cmape.apps.slicing.scenario import populate
+from cmape.apps.slicing.types import RECORDS, TYPES
+from cmape.contracts import App
+from cmape.language.facts import Facts
+from cmape.language.vocabulary import Vocabulary
+
+KEPT_SECONDS, MOST_KEPT = 3600.0, 5000
+
+
+def tidy(facts: Facts) -> None:
+    """Deletes the slices that ended long ago, and the oldest of the ended ones if they are too many."""
+    slices = facts["Slice"]
+    ended = slices["ended"].array
+    finished = np.flatnonzero(slices.exists.array & np.isfinite(ended))
+    stale = max(int(np.count_nonzero(ended[finished] < facts.now - KEPT_SECONDS)), len(finished) - MOST_KEPT)
+    for slice in finished[ended[finished].argsort(kind="stable")[:stale]].tolist():
+        facts.delete("Slice", slice)
+
+
+APP = App(
+    "slicing",
+    "Admits or refuses network slices, holds them for their lifetime and heals them.",
+    Vocabulary(TYPES, RECORDS, FUNCTIONS, TRIGGERS),
+    uses=("routing",),
+    populate=populate,
+    tidy=tidy,
+    gauges=GAUGES,
+)

@@ -1,0 +1,31 @@
+"""Slices as metrics."""
+
+from collections import Counter
+
+from cmape.apps.routing.gauges import Series
+from cmape.apps.slicing.hosts import cpu_share
+from cmape.apps.slicing.scenario import DEFAULT_CPU
+from cmape.apps.slicing.types import STATUSES
+from cmape.contracts import Gauge
+from cmape.language.facts import Facts
+
+
+def _slices(facts: Facts) -> Series:
+    counts = Counter(facts["Slice"]["status"].data)
+    return {(status,): counts[status] for status in STATUSES}
+
+
+def _cpu(facts: Facts) -> Series:
+    return {(tier,): cpu_share(facts, tier) for tier in DEFAULT_CPU}
+
+
+def _profit(facts: Facts) -> Series:
+    slices = facts["Slice"]
+    return {(): float(slices["profit"].array[slices["ended"].array > facts.now].sum())}
+
+
+GAUGES = [
+    Gauge("slices", "Slices by status.", ["status"], _slices),
+    Gauge("cpu_booked_ratio", "The booked share of the CPU of live nodes.", ["tier"], _cpu),
+    Gauge("slice_profit_per_minute", "What the admitted slices earn.", [], _profit),
+]
