@@ -13,6 +13,7 @@ from cmape.language.documents.config import ConfigSpec
 from cmape.language.documents.files import Document, files_at, of_kind
 from cmape.language.documents.policies import GuardSpec
 from cmape.language.documents.runbooks import DomainSpec
+from cmape.language.objects import Objects
 from cmape.workspace import Workspace, files_named_by, identity
 
 Domains = Sequence[Document[DomainSpec]]
@@ -74,11 +75,11 @@ class _Check:
         named = [file for file in files_named_by(config) if file.is_file()]
         files = [file for file in named if self._passes(file, partial(workspace.documents, file))]
         near = workspace.holding("Domain", named)
-        domains = self._domains_of(config)
+        domains, objects = self._domains_of(config), config.spec.objects
         apps = [app for each in workspace.readable("Scenario", files) for app in SimulatedBackend(each, 0).uses]
         if set(near) <= set(files) and self._passes(path, partial(catalogue.runbooks, domains, apps)):
             for file in files:
-                self._passes(file, partial(self._against, domains, workspace.documents(file), files, apps))
+                self._passes(file, partial(self._against, domains, workspace.documents(file), files, apps, objects))
             return
         for file in near:
             self._passes(file, partial(workspace.runbooks, workspace.readable("Domain", [file]), apps, near))
@@ -111,7 +112,7 @@ class _Check:
         errors = []
         for domains in self._companies(file):
             try:
-                return self._against(domains, documents, peers)
+                return self._against(domains, documents, peers, (), {})
             except InputError as error:
                 errors.append(error)
         # A domain that cannot even be read may be the one that was meant.
@@ -136,9 +137,14 @@ class _Check:
         yield pool
 
     def _against(
-        self, domains: Domains, documents: Sequence[Document[Any]], peers: Iterable[Path], apps: Sequence[str] = ()
+        self,
+        domains: Domains,
+        documents: Sequence[Document[Any]],
+        peers: Iterable[Path],
+        apps: Sequence[str],
+        objects: Objects,
     ) -> None:
-        """`peers` are the files in which a guard's intents may be."""
+        """`peers` are the files in which a guard's intents may be. `apps` and `objects` are those of a Config."""
         near = self._near(Path(documents[0].source.path))
         compile = partial(self._workspace.runbooks, domains, near=near)
         for document in documents:
@@ -147,7 +153,7 @@ class _Check:
             elif document.kind == "Scenario":
                 backend = SimulatedBackend(document, 0)
                 domain, used = compile([*apps, *backend.uses])
-                backend.declare(domain, used, domain.facts(), {})
+                backend.declare(domain, used, domain.facts(), objects)
         if policy := [document for document in documents if document.kind in _POLICIES]:
             elsewhere = {intent.name for intent in self._workspace.readable("Intent", peers)}
             assembly.check_policy(compile(apps).domain, [_without(elsewhere, document) for document in policy])

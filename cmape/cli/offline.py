@@ -74,6 +74,7 @@ def plan(
     from cmape.cli.offline_text import plan_lines
     from cmape.language.documents.files import the_one
     from cmape.language.documents.runbooks import ProblemSpec
+    from cmape.language.documents.text import collector_paused
     from cmape.plan.htn.search import Query, search
     from cmape.workspace import Workspace
 
@@ -81,7 +82,8 @@ def plan(
     runbooks = workspace.runbooks(workspace.domains_at(domain))
     facts, body = runbooks.domain.problem(the_one(problem, workspace.documents(problem), ProblemSpec).spec)
     began = time.perf_counter()
-    result = search(facts, body, (), Query(top=top or int(best)), limit)
+    with collector_paused():
+        result = search(facts, body, (), Query(top=top or int(best)), limit)
     seconds = time.perf_counter() - began
     if result.cut_short:
         print(f"the search was stopped after {limit:g} s; --time-limit gives it longer", file=sys.stderr)

@@ -23,7 +23,7 @@ from cmape.language.documents.runbooks import (
     TaskSpec,
     WaitSpec,
 )
-from cmape.language.documents.text import bulk_loading, is_null, place_of
+from cmape.language.documents.text import collector_paused, is_null, place_of
 from cmape.language.effects import compile_assumption, compile_effect
 from cmape.language.expressions.calls import arguments
 from cmape.language.expressions.code import Code, Scope
@@ -61,7 +61,7 @@ class Domain:
                 self._task(self.tasks[name], spec)
         recursion.analyse(list(self.tasks.values()))
 
-    @bulk_loading()
+    @collector_paused()
     def facts(self, *objects: Objects) -> Facts:
         """New facts, with the domains' own objects and these."""
         facts = Facts(self.schema)

@@ -5,7 +5,7 @@ from typing import Any
 
 from cmape.errors import InputError
 from cmape.language import codec
-from cmape.language.documents.text import Text, bulk_loading, is_null, place_of
+from cmape.language.documents.text import Text, collector_paused, is_null, place_of
 from cmape.language.facts import Column, Facts
 from cmape.language.schema import Field
 from cmape.language.values import read_value
@@ -14,7 +14,7 @@ from cmape.language.values import read_value
 Objects = Mapping[str, Mapping[str, Any]]
 
 
-@bulk_loading()
+@collector_paused()
 def add_objects(facts: Facts, *sources: Objects) -> None:
     """Creates the objects, which may refer to each other in any order. One that exists gets the attributes given."""
     listed = []

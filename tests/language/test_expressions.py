@@ -109,6 +109,7 @@ def test_quantities_and_objects_have_their_values(text, value):
         ("7 % it.n", "% only ever means percent"),
         ("it.r > 2s", "of type duration, where rate is needed"),
         ("it.word > 1", "of type int, where str is needed"),
+        ("it.n < None", "of type None, where int is needed"),
         ("it.on && it.on", "write and, or, not"),
         ("'\\ud800'", "stands for no character"),
         ("old(it.n)", "no action or change here"),

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from cmape.errors import InputError, Place, unknown
-from cmape.language.documents.text import Text, is_null, place_of
+from cmape.language.documents.text import Items, Text, is_null, place_of
 from cmape.language.types import BOOL, DURATION, FLOAT, INT, RATE, Type
 from cmape.language.values import read_value
 
@@ -81,7 +81,7 @@ def _expression(node: Any, info: ValidationInfo) -> str:
     if isinstance(node, list):
         items = [repr(str(item)) if getattr(item, "style", "") else _expression(item, info) for item in node]
         text = f"[{', '.join(items)}]"
-        return node[0].part(text) if node and isinstance(node[0], Text) else text
+        return node.part(text) if isinstance(node, Items) else text
     return node if isinstance(node, Text) and node.style else _word(node, info)
 
 

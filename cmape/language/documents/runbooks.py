@@ -40,7 +40,7 @@ def _attribute(node: Any) -> Any:
     value: Any = _unquoted(node, default)
     if default[:1] == "[" and default[-1:] == "]":
         value = Items(_unquoted(node, item.strip()) for item in default[1:-1].split(",") if item.strip())
-        value.place = node.place
+        value.place, value.source = node.place, node.source
     return AttributeSpec.model_construct(type=node.part(type), default=value, place=node.place)
 
 

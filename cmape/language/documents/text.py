@@ -89,8 +89,13 @@ class Block(dict[str, Any]):
 
 
 class Items(list[Any]):
-    __slots__ = ("place",)
+    __slots__ = ("place", "source")
     place: Place
+    source: Source
+
+    def part(self, value: str) -> Text:
+        """Text at the same place."""
+        return _text(value, self.source, self.place.line, self.place.column, "")
 
 
 def place_of(node: object, offset: int = 0) -> Place | None:
@@ -122,8 +127,8 @@ class _Open:
 
 
 @contextmanager
-def bulk_loading() -> Iterator[None]:
-    """Pauses the garbage collector, which would scan a large document again and again as it grows."""
+def collector_paused() -> Iterator[None]:
+    """Pauses the garbage collector, which would scan a large document or plan again and again as it grows."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -133,24 +138,32 @@ def bulk_loading() -> Iterator[None]:
             gc.enable()
 
 
-@bulk_loading()
+@collector_paused()
 def parse(source: Source) -> list[Any]:
     """The documents in a file, as `Block`, `Items` and `Text`."""
     try:
         return _build(source)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
+        line = "".join(source.lines[mark.line : mark.line + 1]) if mark else ""
         cause = f"{error.problem} {error.context or ''}".strip()
-        if "mapping values" in cause:
-            cause += "; check the indentation, and quote a value that holds ': '"
-        elif mark and "\t" in "".join(source.lines[mark.line : mark.line + 1]):
-            cause += "; YAML is indented with spaces, not tabs"
+        cause += _hint(cause, source, line)
         raise InputError(
             f"not valid YAML: {cause}", Place(source.path, mark.line + 1, mark.column + 1) if mark else None
         ) from None
     except yaml.reader.ReaderError as error:
         place = Place(source.path, source.text.encode().count(b"\n", 0, error.position) + 1, 1)
         raise InputError(f"not valid YAML: {error.reason}", place) from None
+
+
+def _hint(cause: str, source: Source, line: str) -> str:
+    if "\t" in line:
+        return "; YAML is indented with spaces, not tabs"
+    if line.startswith("```"):
+        return "; take away this Markdown fence"
+    if odd := next((number for number, each in enumerate(source.lines, 1) if "\xa0" in each.partition("#")[0]), None):
+        return f"; line {odd} has a no-break space where YAML needs a plain one"
+    return "; check the indentation, and quote a value that holds ': '" if "mapping values" in cause else ""
 
 
 def _build(source: Source) -> list[Any]:
@@ -172,7 +185,7 @@ def _build(source: Source) -> list[Any]:
                 anchors[event.anchor] = node, size
         elif isinstance(event, yaml.CollectionStartEvent):
             items = Items()
-            items.place = Place(source.path, line, column)
+            items.place, items.source = Place(source.path, line, column), source
             if len(stack) > MAX_DEPTH:
                 raise InputError(f"nested more than {MAX_DEPTH} deep", items.place)
             stack.append(

@@ -290,6 +290,7 @@ class Translator:
         shared = common(left.type, right.type)
         if sign == "+" and shared and shared.kind in ("str", "list"):
             self.code.loops = True
+            left, right = self.convert(node.left, left, shared), self.convert(node.right, right, shared)
             return Term(f"_join(F, {left.code}, {right.code})", shared)
         for side, term in ((node.left, left), (node.right, right)):
             if not term.type.numeric:
@@ -327,7 +328,7 @@ class Translator:
                 raise self.parsed.error(node, "`in` cannot be chained with another comparison")
             if not (left.type.numeric or left.type == STR):
                 raise self.mismatch(first, left.type, "a number or text")
-            if common(left.type, right.type) is None:
+            if right.type == NONE or common(left.type, right.type) is None:
                 raise self.mismatch(side, right.type, left.type)
             source, left = f"{source} {sign} {right.code}", right
         return Term(f"({source})", BOOL)

@@ -34,7 +34,8 @@ class Cycles:
         if depth > MAX_DEPTH:
             raise InputError(f"endless recursion: {task.name} is nested more than {MAX_DEPTH:,} tasks deep", task.place)
         facts, digest = self._facts, self._digest
-        for column, rows in facts.changed(self._hashed).items():
+        # A cell that has the value it had cancels itself out.
+        for column, rows in facts.written(self._hashed).items():
             for id, old in rows.items():
                 digest ^= hash((column.field.number, id, old)) ^ hash((column.field.number, id, column.data[id]))
         key = task, args, digest

@@ -79,7 +79,8 @@ def search(facts: Facts, body: Body, variables: Variables, query: Query, seconds
         proved = ended == "exhausted" and cycles.lossy is None
         return Result("optimal" if proved else "found", plans, expansions, ended == "cut", "")
     if ended == "cut":
-        return Result("timeout", [], expansions, True, f"no plan was found in {expansions:,} expansions")
+        spent = f"{expansions:,} expansions" if expansions >= query.budget else "the time allowed"
+        return Result("timeout", [], expansions, True, f"no plan was found in {spent}")
     reasons = [describe(facts, *obstacle) if obstacle else "", cycles.explain()]
     return Result("none", [], expansions, False, "; ".join(filter(None, reasons)) or "no way through has a finite cost")
 
@@ -140,6 +141,7 @@ def _search(facts: Facts, body: Body, variables: Variables, query: Query, progre
                         frame = (step, env, depth, frame)
                     if target.recursive:
                         if (key := cycles.enter(target, args, frame, depth)) is None:
+                            furthest = max(furthest, len(trail) - 1)
                             break
                         frame = (LEAVE, (target, args, key), depth, frame)
                     elif target.goal is not None:

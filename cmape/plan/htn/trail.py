@@ -23,7 +23,7 @@ def choice_of(trail: Sequence[Entry]) -> str:
     """Each method that is used, with the features of its first use."""
     used: dict[Method, str] = {}
     for _, what, _, features in trail:
-        if what not in used and type(what) is Method:
+        if type(what) is Method and what not in used:
             used[what] = features or ""
     return " ".join(f"{method.task.name}.{method.name}{features}" for method, features in used.items())
 

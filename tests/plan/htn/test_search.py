@@ -107,6 +107,13 @@ def test_endless_recursion_names_the_task_and_its_place(task, cause, monkeypatch
         solve(f"{COUNTER}  spin: {{params: {{c: Counter}}, {task}}}", "tasks: spin(c)")
 
 
+def test_a_task_that_only_calls_itself_has_no_plan_and_is_named():
+    spin = "  spin: {params: {c: Counter}, goal: c.n > 0, methods: {again: {do: spin(c)}}}"
+    assert solve(COUNTER + spin, "tasks: spin(c)").reason == (
+        "endless recursion: spin comes back to itself with the same arguments and facts (domain.yaml:14:5)"
+    )
+
+
 def test_a_plan_too_long_to_hold_is_refused(monkeypatch):
     monkeypatch.setattr(search, "MAX_LENGTH", 1000)
     twice = """  twice:
