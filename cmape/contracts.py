@@ -6,6 +6,7 @@ Everything here names objects, never their ids, so it can be stored and outlives
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
@@ -128,6 +129,7 @@ class Violation:
 
     `tried` holds the fingerprints of plans that failed, oldest first, and `gave_up` says that `otherwise` has run.
     `recorded` is the last refusal or shadowed plan that went into the history, and `why` says what it waits for.
+    `quiet_since` is since when it has had no plan on the same facts.
     """
 
     intent: Intent
@@ -140,6 +142,7 @@ class Violation:
     recorded: str = ""
     why: str = ""
     not_before: float = 0.0
+    quiet_since: float = math.inf
     failures: int = 0
     setbacks: int = 0
     searches: dict[Any, Any] = field(default_factory=dict)

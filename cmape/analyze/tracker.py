@@ -41,7 +41,8 @@ class Tracker:
         self.dirty: set[Binding] = set(intent.selection.all(facts))
         self._facts, self._ledger, self._stale_after, self._held = facts, ledger, stale_after, held
         self._timed, self._planning = intent.timed, intent.planning.columns
-        self._asleep: set[Binding] = set()
+        # Violations with no plan, and when to try them again although no fact has changed.
+        self._asleep: dict[Binding, float] = {}
 
     def notice(self, delta: Delta) -> None:
         facts, selection = self._facts, self.intent.selection
@@ -56,8 +57,10 @@ class Tracker:
                     self.agenda.set(binding, math.inf)
                     self._close(binding)
         if self._asleep and any(column.field.number in self._planning for column in delta):
-            self.dirty |= self._asleep
-            self._asleep = set()
+            for binding in self._asleep:
+                self.violations[binding].quiet_since = math.inf
+            self.dirty.update(self._asleep)
+            self._asleep.clear()
 
     def refresh(self, now: float) -> list[Change]:
         """Looks at what is due. Gives the proposals whose intent holds again."""
@@ -121,8 +124,8 @@ class Tracker:
         if violation.attempts >= intent.attempts and (violation.gave_up or intent.otherwise is None):
             violation.why = f"gave up after {violation.attempts} attempts"
             return math.inf
-        if violation.binding in self._asleep:
-            return math.inf
+        if self._asleep.get(violation.binding, now) > now:
+            return self._asleep[violation.binding]
         if intent.during and not intent.during.open(now):
             violation.why = "outside the intent's hours"
             return intent.during.next_turn(now)
@@ -134,7 +137,7 @@ class Tracker:
 
     def _close(self, binding: Binding) -> None:
         self.ready.pop(binding, None)
-        self._asleep.discard(binding)
+        self._asleep.pop(binding, None)
         violation = self.violations.pop(binding, None)
         if violation and (violation.attempts or violation.gave_up):
             self._ledger.remember(self._key(violation), None)
@@ -142,6 +145,7 @@ class Tracker:
     def began(self, violation: Violation, change: Change) -> None:
         self.changes[violation.subject] = change
         self.ready.pop(violation.binding, None)
+        self._asleep.pop(violation.binding, None)
         violation.setbacks, violation.why = 0, f"change {change.id} is under way"
         if change.decision.get("otherwise"):
             violation.gave_up = True
@@ -164,8 +168,9 @@ class Tracker:
             violation.not_before = now + _back_off(violation.setbacks, most)
             if waits_for_facts:
                 violation.failures = 0
-                if not self.intent.planning.now:
-                    self._asleep.add(violation.binding)
+                violation.quiet_since = min(violation.quiet_since, now)
+                nap = min(now - violation.quiet_since, _AFTER_REFUSALS) if self.intent.planning.now else math.inf
+                self._asleep[violation.binding] = now + nap
 
     def ended(self, change: Change, now: float) -> bool:
         """Judges a change on facts from after its end. False if its intent is still broken."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("cmape")
 
-_PRUNE_EVERY = 60.0
+_PRUNE_EVERY = 600.0
 _REPEAT_ERRORS_AFTER = 600.0
 
 

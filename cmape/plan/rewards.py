@@ -57,7 +57,8 @@ class Rewards:
                 self._pending[id] = pending
                 if "next" not in pending:
                     self._latest[name] = id
-                self._agenda.set(id, pending.get("due", math.inf))
+                if "reward" not in pending:
+                    self._agenda.set(id, pending.get("due", math.inf))
             else:
                 ledger.remember(f"{_MEMORY}{id}", None)
 
@@ -91,7 +92,7 @@ class Rewards:
 
     def wasted(self, intent: str, subject: Sequence[str], learning: dict[str, Any], now: float) -> None:
         """Rewards a choice that had no plan as a plan with no steps."""
-        id = -self._ledger.next_experience()
+        id = min([0, *self._pending]) - 1
         self._follow(id, intent, subject, learning)
         self._ended(id, Plan(()), now)
 
@@ -118,7 +119,7 @@ class Rewards:
         for id in waiting:
             if self._pending[id]["due"] > as_of:
                 self._unfresh.append(id)
-            elif "reward" not in self._pending[id]:
+            else:
                 self._read(id)
         if self._unsaved and now >= self._save_at:
             self.save(now)
