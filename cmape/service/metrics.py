@@ -1,4 +1,4 @@
-"""Every metric of the daemon. Labels are intents or fixed words, so the number of series follows the policy alone."""
+"""Every metric of the daemon. Labels are intents, actions or fixed words, so the files alone set the number of series."""
 
 import math
 import time
@@ -69,6 +69,9 @@ class Metrics:
         self.violations = Gauge("intent_violations", "Objects for which an intent is broken.", intent, **own)
         self.stopped = Gauge("intent_stopped", "1 while an intent is stopped.", intent, **own)
         self.changes = Counter("changes", "Changes that ended, by outcome.", ["intent", "status"], **own)
+        self.steps = Counter(
+            "steps", "Steps of changes that are done, such as `admit` and `refuse`.", ["action"], **own
+        )
         self.open = Gauge("changes_open", "Changes that are `proposed`, `approved` or `running`.", ["status"], **own)
         self.recovery = Histogram(
             "recovery_seconds", "How long an intent was broken for an object.", intent, buckets=_RECOVERY_BUCKETS, **own
@@ -90,14 +93,12 @@ class Metrics:
             "learning_prediction_error", "Their mean distance from the twin's predictions.", intent, **own
         )
         self.requests = Counter("http_requests", "Answers of the API, by status code.", ["code"], **own)
-        self.slice_answers = Counter(
-            "slice_answers", "Answers to slice requests: `admitted`, `refused` or `waiting`.", ["answer"], **own
-        )
         ProcessCollector(**own)
         self._registry.register(self)
         self.learning: dict[str, Progress] = {}
         self._stages = [(stage, self.stages.labels(stage)) for stage in STAGES]
         self._names: set[str] = set()
+        self._actions: set[str] = set()
         self._of_apps: Sequence[Metric] = ()
         self._read_at, self._version = -math.inf, -1
         for kind in _ERRORS:
@@ -120,6 +121,11 @@ class Metrics:
         for gone in self.learning.keys() - learners:
             for each in (self.decisions, self.explorations, self.rewards, self.reward, self.prediction_error):
                 each.remove_by_labels({"intent": gone})
+        for gone in self._actions - setup.domain.actions.keys():
+            self.steps.remove_by_labels({"action": gone})
+        self._actions = set(setup.domain.actions)
+        for action in self._actions:
+            self.steps.labels(action)
         self.learning = {name: self.learning.get(name, Progress()) for name in learners}
         self._names = {*intents, RECONCILE}
         for name in learners:
@@ -160,6 +166,8 @@ class Metrics:
 
     def _ended(self, change: Change) -> None:
         self.changes.labels(change.intent, change.status).inc()
+        for step in change.plan.actions if change.status == "done" else ():
+            self.steps.labels(step.action).inc()
         progress = self.learning.get(change.intent)
         if progress and "learning" in change.decision and not change.progress.get("overruled"):
             progress.decisions += 1

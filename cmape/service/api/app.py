@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 
 from cmape.errors import InputError
 from cmape.knowledge.errors import Unavailable
-from cmape.service.api import changes, drains, facts, flows, intents, operation
+from cmape.service.api import changes, drains, facts, flows, intents, operation, slices
 from cmape.service.api.wire import Problem, reply
 from cmape.service.desk import NotReady
 from cmape.service.driver import Driver
@@ -27,6 +27,7 @@ def create_app(driver: Driver, reloader: Reloader) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         responses={422: {"model": Problem}, 503: {"model": Problem, "description": "Not ready; send it again."}},
         exception_handlers={
+            400: _unreadable,
             RequestValidationError: _malformed,
             InputError: _refused,
             NotReady: _not_ready,
@@ -34,7 +35,7 @@ def create_app(driver: Driver, reloader: Reloader) -> FastAPI:
         },
     )
     operation.add_probes(app.router, driver)
-    for resource in (flows, intents, changes, facts, drains):
+    for resource in (slices, flows, intents, changes, facts, drains):
         resource.add_routes(app.router, driver)
     operation.add_routes(app.router, driver, reloader)
     generate = app.openapi
@@ -56,6 +57,11 @@ async def _malformed(_: Request, error: RequestValidationError) -> Response:
         cause = _CAUSES.get(each["type"], each["msg"].removeprefix("Value error, "))
         causes.append(f"{where or each['loc'][0]}: {cause}")
     return reply({"detail": "; ".join(causes)}, 422)
+
+
+async def _unreadable(_: Request, __: Exception) -> Response:
+    """FastAPI's own 400, for a body that is not UTF-8, is nested too deeply or has a number of thousands of digits."""
+    return reply({"detail": f"body: {_CAUSES['json_invalid']}"}, 422)
 
 
 async def _refused(_: Request, error: InputError) -> Response:

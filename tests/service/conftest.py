@@ -1,0 +1,1 @@
+from tests.service.daemons import daemons  # noqa: F401
