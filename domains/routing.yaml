@@ -75,7 +75,7 @@ spec:
       params: {flow: Flow}
       methods:
         in_place:
-          when: flow.connected and flow.limit < inf
+          when: flow.connected and flow.limit < inf and fits(flow, flow.paths, inf)
           do:
             - lift_limit(flow)
         detour:

@@ -114,8 +114,8 @@ metadata:
 spec:
   for: {link: Link}
   never: >
-    link.booked_ab > max(link.capacity, old(link.booked_ab))
-    or link.booked_ba > max(link.capacity, old(link.booked_ba))
+    (link.booked_ab > link.capacity and link.booked_ab > old(link.booked_ab))
+    or (link.booked_ba > link.capacity and link.booked_ba > old(link.booked_ba))
 ---
 apiVersion: cmape/v1
 kind: Guard

@@ -63,8 +63,9 @@ def by_arc(legs: Iterable[Leg]) -> dict[int, int]:
 def growth(new: Iterable[Leg], old: Iterable[Leg]) -> dict[int, int]:
     """By arc, how much more the new legs book than the old."""
     amounts = by_arc(new)
-    for arc, amount in by_arc(old).items():
-        amounts[arc] = amounts.get(arc, 0) - amount
+    for arcs, _, amount in old:
+        for arc in arcs:
+            amounts[arc] = amounts.get(arc, 0) - amount
     return amounts
 
 
