@@ -54,6 +54,4 @@ def main() -> None:
             rounds = [[cycle_seconds(loop, busy) for loop in loops] for _ in range(9)]
             medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
             for flows, seconds in zip(SIZES, medians, strict=True):
-                print(
-                    f"{name}, {flows:>7,} flows: {seconds * 1e6:6.0f} us, {seconds / medians[0]:.2f} times {SIZES[0]} flows"
-                )
+                print(f"{name}, {flows:>7,} flows: {seconds * 1e6:6.0f} us, ratio {seconds / medians[0]:.2f}")
