@@ -1,5 +1,6 @@
 """Checks files offline, each in the company that its author means."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -72,7 +73,7 @@ class _Check:
         path, workspace = Path(config.source.path), self._workspace
         if self._passes(path, partial(assembly.load, path)):
             return
-        named = [file for file in files_named_by(config) if file.is_file()]
+        named = [file for file in files_named_by(config) if os.path.isfile(file)]
         files = [file for file in named if self._passes(file, partial(workspace.documents, file))]
         near = workspace.holding("Domain", named)
         domains, objects = self._domains_of(config), config.spec.objects

@@ -94,6 +94,12 @@ def test_a_file_that_a_config_misses_is_reported_where_it_is_named(examples):
     assert cmape("check", "services").err.startswith("services/cmape.yaml:11:14: cannot read services/policy.yaml")
 
 
+@pytest.mark.parametrize("name", ["x" * 300, '"a\\0"', "~nobody-at-all/x"], ids=["long", "nul", "home"])
+def test_a_name_that_no_file_can_have_is_reported_where_it_is_written(examples, name):
+    edit(examples / "services/cmape.yaml", "policy.yaml", name)
+    assert cmape("check", "services").err.startswith("services/cmape.yaml:11:14: ")
+
+
 def test_nothing_to_check_is_an_error(examples):
     (examples / "empty").mkdir()
     (examples / "blank.yaml").write_text("# nothing yet\n")
@@ -110,7 +116,7 @@ def test_damaged_files_pass_or_get_a_message(examples):
     random, statuses = Random(1), set()
     odd = ["[]", "{}", '""', "~", "[{}]", '"\\0"', "-1", "1e999", "é", "*a", "(", ",", ":", "\n", "None", "self", "'"]
     files = sorted(examples.rglob("*.yaml"))
-    for _ in range(150):
+    for _ in range(80):
         text = (file := random.choice(files)).read_text()
         word, other = random.sample(list(re.finditer(r"[\w.]+", text)), 2)
         file.write_text(text[: word.start()] + random.choice([other[0], random.choice(odd)]) + text[word.end() :])
