@@ -1,7 +1,6 @@
 """`cmape run`: checks everything that can be wrong, then serves HTTP in this thread and runs the loop in another."""
 
 import asyncio
-import gc
 import os
 import signal
 import socket
@@ -26,7 +25,7 @@ from cmape.service.reload import Reloader, read
 
 _STOP_WITHIN = 15.0
 # How long a busy thread keeps the interpreter from one that waits. A scrape waits for it several times.
-_SWITCH_INTERVAL = 0.001
+_SWITCH_INTERVAL = 0.00025
 
 
 class _Server(uvicorn.Server):
@@ -77,8 +76,6 @@ def run(config: Path | None, listen: str | None, folder: Path | None) -> None:
         if not tls and not listener.getsockname()[0].startswith(("127.", "::1")):
             log.warning("tokens will cross the network in the clear; set api.tls in the Config")
         sys.setswitchinterval(_SWITCH_INTERVAL)
-        # The libraries' own objects would otherwise be walked by every full collection, with all threads held.
-        gc.freeze()
         asyncio.run(_serve(_Server(options), listener, driver, reloader))
     log.info("stopped")
 

@@ -1,5 +1,6 @@
 """The one thread that owns the loop: it leads or stands by, cycles, reloads, and builds the loop again if it breaks."""
 
+import gc
 import logging
 import math
 import os
@@ -124,6 +125,9 @@ class Driver:
     def _take_turn(self) -> None:
         """Leads until the daemon stops, if nobody else does."""
         warm(self.setup)
+        if self.phase == "starting":
+            # The libraries' own objects would otherwise be walked by every full collection, with all threads held.
+            gc.freeze()
         if self._stopping.is_set():
             return
         if not self.acquire():

@@ -1,4 +1,4 @@
-"""Every metric of the daemon. Labels are intents, actions or fixed words, so the files alone set the number of series."""
+"""Every metric of the daemon. Labels are intents, actions or fixed words, so the number of series is bounded."""
 
 import math
 import time
@@ -16,7 +16,7 @@ from prometheus_client import (
     disable_created_metrics,
     generate_latest,
 )
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.core import GaugeMetricFamily
 
 from cmape.assembly import Setup
 from cmape.contracts import OPEN, Change, Status
@@ -204,8 +204,7 @@ class Metrics:
 
 def _of_apps(loop: Loop, setup: Setup) -> Iterator[Metric]:
     for gauge in (gauge for app in setup.apps for gauge in app.gauges):
-        kind = CounterMetricFamily if gauge.name.endswith("_total") else GaugeMetricFamily
-        family = kind(f"cmape_{gauge.name}", gauge.help, labels=gauge.labels)
+        family = GaugeMetricFamily(f"cmape_{gauge.name}", gauge.help, labels=gauge.labels)
         for labels, value in gauge.read(loop.facts).items():
             family.add_metric(labels, value)
         yield family

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cmape import assembly
+from cmape import assembly, catalogue
 from cmape.errors import InputError
 from cmape.knowledge.ledger import log
 from cmape.service import settings
@@ -67,6 +67,7 @@ class Reloader:
             return restart
 
     def _read(self) -> Files:
+        catalogue.shipped.cache_clear()
         files = read(self._config, self._folder)
         warm(files.setup)
         return files
