@@ -8,8 +8,9 @@ import queue
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 from cmape import assembly
@@ -28,6 +29,7 @@ Phase = Literal["starting", "leading", "standby", "recovering", "stopping"]
 
 TURN_SECONDS = 0.05
 _LAND_WITHIN = 2.0
+_LONGEST_START = 600.0
 _ASK_FOR_LEASE_EVERY = 0.5
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.25, 30.0
 
@@ -36,6 +38,25 @@ def warm(setup: Setup) -> None:
     for app in setup.apps:
         if app.warm:
             app.warm()
+
+
+@contextmanager
+def _keeping_lease(knowledge: KnowledgeBase, lease: float) -> Iterator[None]:
+    """A large network may outlast the lease while it loads, and then two daemons would depose each other for ever."""
+    done, until = threading.Event(), time.monotonic() + _LONGEST_START
+
+    def renew() -> None:
+        while not done.wait(lease / 4) and time.monotonic() < until:
+            with suppress(Unavailable, Fenced):
+                knowledge.renew()
+
+    thread = threading.Thread(target=renew, name="lease", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 class Driver:
@@ -147,12 +168,13 @@ class Driver:
         self._loop = None
         self._worker.close()
         self.setup, self._worker = setup, SearchWorker(setup)
-        loop = assembly.start(setup, self.clock.now(), self.knowledge, self.desk.inbox, self._worker)
-        loop.turn_seconds = TURN_SECONDS
-        self.clock.reach(loop.ledger.now)
-        self.metrics.follow(setup)
-        self._loop, self._high_water = loop, -math.inf
-        return self._cycle()
+        with _keeping_lease(self.knowledge, self._lease):
+            loop = assembly.start(setup, self.clock.now(), self.knowledge, self.desk.inbox, self._worker)
+            loop.turn_seconds = TURN_SECONDS
+            self.clock.reach(loop.ledger.now)
+            self.metrics.follow(setup)
+            self._loop, self._high_water = loop, -math.inf
+            return self._cycle()
 
     def _cycle(self) -> float:
         """Runs one, and gives the seconds until the next."""

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -82,3 +83,23 @@ def test_the_loop_goes_on_through_a_step_of_years_forward_and_back(driver):
     step[0] = 0
     assert ask(driver, lambda loop: loop.facts.now) > ahead > time.time() + 9e7
     assert not driver.trouble()
+
+
+def test_a_start_that_outlasts_the_lease_does_not_lose_it_to_a_standby(tmp_path, postgres):
+    setup = assembly.load(configure(tmp_path, ring(), lease="3s"))
+    attach, loading, release = setup.backend.attach, threading.Event(), threading.Event()
+    setup.backend.attach = lambda start: (loading.set(), release.wait(60), attach(start))
+    driver = Driver(setup, KnowledgeBase(postgres.url), Metrics())
+    driver.thread.start()
+    try:
+        assert loading.wait(180)
+        until = time.monotonic() + 4
+        with closing(KnowledgeBase(postgres.url)) as standby:
+            wait_for(lambda: standby.acquire("standby") or time.monotonic() > until)
+            assert not standby.leading()
+        release.set()
+        wait_for(lambda: not driver.trouble())
+    finally:
+        release.set()
+        driver.stop()
+        driver.thread.join()

@@ -43,7 +43,8 @@ def _add(loop: Loop, flow: FlowRequest, by: str) -> None:
 
 
 def _routed(loop: Loop, name: str, late: bool) -> Answer | None:
-    id = id_of(loop.facts, "Flow", name)
+    if not (id := table_of(loop.facts, "Flow").find(name)):
+        raise HTTPException(409, f"the flow {name!r} was deleted before it was routed")
     if loop.facts["Flow"]["connected"].data[id] and not loop.executor.working_on("Flow", name):
         return Answer(_show(loop.facts, id), 201)
     why = waiting_for(loop, "Flow", id, late)
