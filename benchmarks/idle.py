@@ -9,7 +9,7 @@ from cmape import assembly
 from cmape.knowledge.store import KnowledgeBase
 from cmape.loop import Loop
 
-SIZES = (100, 10_000, 100_000)
+SIZES = (100, 10_000)
 SCENARIO = """
 apiVersion: cmape/v1
 kind: Scenario

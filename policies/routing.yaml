@@ -99,7 +99,7 @@ metadata:
   description: Traffic returns to the paths that it left, once they have been usable for a while.
 spec:
   for: {flow: Flow}
-  where: not flow.withdrawn
+  where: flow.home and not flow.withdrawn
   ensure: not flow.can_return
   hold: 10s
   by: reroute(flow, flow.home)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from cmape.contracts import Change, Violation
 from cmape.knowledge.ledger import Ledger
@@ -12,12 +12,19 @@ from cmape.network.units import show_duration
 MEMORY = "damping"
 # This many changes for one subject within so many seconds are too fast.
 _BURST, _BURST_WINDOW = 10, 10.0
-# This many overwrites by another intent within so many seconds are an oscillation.
+# Overwriting another intent and being overwritten by it again, this often within so many seconds, is an oscillation.
 _FIGHTS, _FIGHT_WINDOW = 5, 900.0
 _FIRST_HOLD, _LONGEST_HOLD = 600.0, 86400.0
 
 Actor = tuple[str, ...]  # an intent, then its subject
 Cell = tuple[str, str, str]
+
+
+class _Writer(NamedTuple):
+    actor: Actor
+    value: Any
+    at: float
+    overwrote: Actor | None
 
 
 class Damping:
@@ -32,7 +39,7 @@ class Damping:
         }
         self._times: dict[Actor, list[float]] = {}
         self._fights: dict[Actor, list[float]] = {}
-        self._writers: dict[Cell, tuple[Actor, Any, float]] = {}
+        self._writers: dict[Cell, _Writer] = {}
         self._sweep_at = 0.0
 
     def held_until(self, violation: Violation) -> float:
@@ -58,10 +65,12 @@ class Damping:
         for write in (write for wave in change.waves for order in wave.orders for write in order.writes):
             for attribute, value in write.values.items() if write.op == "set" else ():
                 cell = write.type, write.name, attribute
-                other, was, at = self._writers.get(cell, (actor, value, now))
-                if was != value and self._rank[other[0]] > self._rank[actor[0]] and at > now - _FIGHT_WINDOW:
-                    overwritten[other] = None
-                self._writers[cell] = actor, value, now
+                last = self._writers.get(cell)
+                if last and (last.value == value or last.at <= now - _FIGHT_WINDOW):
+                    last = None
+                if last and last.overwrote == actor and self._rank[last.actor[0]] > self._rank[actor[0]]:
+                    overwritten[last.actor] = None
+                self._writers[cell] = _Writer(actor, value, now, last.actor if last else None)
         for other in overwritten:
             if _count(self._fights, other, now, _FIGHT_WINDOW) >= _FIGHTS:
                 self._hold_longer(other, "oscillation", _FIRST_HOLD, _LONGEST_HOLD, f"it oscillates with {actor[0]}")
@@ -77,7 +86,7 @@ class Damping:
 
     def _sweep(self, now: float) -> None:
         self._sweep_at, horizon = now + _FIGHT_WINDOW, now - _FIGHT_WINDOW
-        self._writers = {cell: writer for cell, writer in self._writers.items() if writer[2] > horizon}
+        self._writers = {cell: writer for cell, writer in self._writers.items() if writer.at > horizon}
         self._times = {actor: times for actor, times in self._times.items() if times[-1] > horizon}
         self._fights = {actor: times for actor, times in self._fights.items() if times[-1] > horizon}
         if ended := [actor for actor, (until, length, _) in self._holds.items() if until + length < horizon]:

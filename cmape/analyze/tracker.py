@@ -15,7 +15,7 @@ from cmape.language.policy import Intent
 from cmape.language.reads import Binding
 
 MEMORY = "violation/"
-# Seconds before the next try double from 1 up to these.
+# The most seconds before the next try.
 _AFTER_FAILURES, _AFTER_NO_PLAN, _AFTER_REFUSALS = 300.0, 8.0, 60.0
 _TRIED_KEPT = 8
 
@@ -41,20 +41,23 @@ class Tracker:
         self.dirty: set[Binding] = set(intent.selection.all(facts))
         self._facts, self._ledger, self._stale_after, self._held = facts, ledger, stale_after, held
         self._timed, self._planning = intent.timed, intent.planning.columns
+        # The bindings that pass `where`: nothing else matters for the others.
+        self._selected: set[Binding] = set()
         # Violations with no plan, and when to try them again although no fact has changed.
         self._asleep: dict[Binding, float] = {}
 
     def notice(self, delta: Delta) -> None:
         facts, selection = self._facts, self.intent.selection
         self.dirty |= selection.affected(facts, delta)
+        if self._selected:
+            self.dirty |= self.intent.conditions.affected(facts, delta, self._selected)
         for position, type in enumerate(selection.types):
             exists = facts[type].exists
             if gone := {id for id in delta.get(exists, ()) if not exists.data[id]}:
-                single = len(selection.types) == 1
-                for binding in (
-                    [(id,) for id in gone] if single else [b for b in self.violations if b[position] in gone]
-                ):
+                known = [(id,) for id in gone] if len(selection.types) == 1 else {*self._selected, *self.violations}
+                for binding in [binding for binding in known if binding[position] in gone]:
                     self.agenda.set(binding, math.inf)
+                    self._selected.discard(binding)
                     self._close(binding)
         if self._asleep and any(column.field.number in self._planning for column in delta):
             for binding in self._asleep:
@@ -75,8 +78,10 @@ class Tracker:
     def broken(self, binding: Binding) -> bool | None:
         """None if it cannot be told. What is broken stays so until `clear` holds."""
         facts, intent = self._facts, self.intent
+        self._selected.add(binding)
         try:
             if intent.where and not intent.where.call(facts, *binding):
+                self._selected.remove(binding)
                 return False
             if not intent.ensure.call(facts, *binding):
                 return True
@@ -159,18 +164,17 @@ class Tracker:
             self._failed(violation, now)
         elif setback.kind == "blocked":
             violation.not_before = math.inf
+        elif setback.kind == "facts":
+            violation.setbacks, violation.failures = violation.setbacks + 1, 0
+            violation.not_before = now + min(setback.rest * len(self.violations), _AFTER_NO_PLAN)
+            violation.quiet_since = min(violation.quiet_since, now)
+            nap = min(max(now - violation.quiet_since, 1.0), _AFTER_REFUSALS)
+            self._asleep[violation.binding] = now + nap if self.intent.planning.now else math.inf
         elif setback.until is not None:
             violation.not_before = setback.until
         else:
             violation.setbacks += 1
-            waits_for_facts = setback.kind == "facts"
-            most = _AFTER_NO_PLAN if waits_for_facts else _AFTER_REFUSALS
-            violation.not_before = now + _back_off(violation.setbacks, most)
-            if waits_for_facts:
-                violation.failures = 0
-                violation.quiet_since = min(violation.quiet_since, now)
-                nap = min(now - violation.quiet_since, _AFTER_REFUSALS) if self.intent.planning.now else math.inf
-                self._asleep[violation.binding] = now + nap
+            violation.not_before = now + _back_off(violation.setbacks, _AFTER_REFUSALS)
 
     def ended(self, change: Change, now: float) -> bool:
         """Judges a change on facts from after its end. False if its intent is still broken."""

@@ -35,12 +35,13 @@ class Learning:
 
 @dataclass(frozen=True)
 class Intent:
-    """`planning` is all that a search for its plans may read."""
+    """`selection` follows what `where` reads, and `conditions` the rest. `planning` is all that a search may read."""
 
     name: str
     description: str
     spec: IntentSpec
     selection: Selection
+    conditions: Selection
     where: Expression | None
     ensure: Expression
     clear: Expression | None
@@ -133,7 +134,8 @@ def _intent(domain: Domain, document: Document[IntentSpec]) -> Intent:
         name,
         document.description,
         spec,
-        Selection(spec.each, [part.needs for part in (where, ensure, clear, *last_seen) if part]),
+        Selection(spec.each, [where.needs] if where else []),
+        Selection(spec.each, [part.needs for part in (ensure, clear, *last_seen) if part]),
         where,
         ensure,
         clear,

@@ -1,6 +1,6 @@
 """What an expression reads, and so which of its objects a change to the facts can affect."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -63,8 +63,8 @@ class Selection:
     def exists(self, facts: Facts, binding: Binding) -> bool:
         return all(facts[type].exists.data[id] for type, id in zip(self.types, binding, strict=True))
 
-    def affected(self, facts: Facts, delta: Delta) -> set[Binding]:
-        """The existing bindings for which the expressions may now have other values, new objects included."""
+    def affected(self, facts: Facts, delta: Delta, among: Set[Binding] | None = None) -> Set[Binding]:
+        """The existing bindings, or those `among` some, whose expressions may have other values. New ones count."""
         touched: dict[str, set[int]] = {}
         for column, rows in delta.items():
             if column is column.table.exists:
@@ -73,7 +73,7 @@ class Selection:
                         touched.setdefault(variable, set()).update(rows)
             for read in self._reads.get(column.field.number, ()):
                 if read.variable is None or read.variable not in self.variables:
-                    return set(self.all(facts))
+                    return set(self.all(facts)) if among is None else among
                 touched.setdefault(read.variable, set()).update(_trace_back(facts, read.path, rows))
         found: set[Binding] = set()
         for variable, ids in touched.items():
@@ -82,7 +82,7 @@ class Selection:
                 for other, type in zip(self.variables, self.types, strict=True)
             ]
             found.update(product(*choices))
-        return found
+        return found if among is None else found & among
 
 
 def _trace_back(facts: Facts, path: tuple[Field, ...], rows: Mapping[int, object]) -> Iterable[int]:

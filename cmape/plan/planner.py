@@ -19,6 +19,7 @@ from cmape.plan.strategies import STRATEGIES, Pick
 from cmape.plan.twin import Twin
 
 _ASK_WORKER_EVERY = 0.1
+_LEAST_REST, _REST_PER_EXPANSION = 0.1, 1e-4
 _OPTIONS_RECORDED = 16
 
 
@@ -56,7 +57,9 @@ class Planner:
                 for pick in STRATEGIES["plan"](replace(decision, body=intent.otherwise)):
                     if pick.plan and pick.plan.steps:
                         yield Candidate(pick.plan, {"strategy": "plan", "otherwise": True})
-            yield Setback("later" if decision.outdated else "facts", f"no plan: {decision.reason or 'nothing to do'}")
+            reason = f"no plan: {decision.reason or 'nothing to do'}"
+            rest = max(_LEAST_REST, decision.expansions * _REST_PER_EXPANSION)
+            yield Setback("later" if decision.outdated else "facts", reason, rest=rest)
         except Searching:
             keep_searches = True
             yield searching

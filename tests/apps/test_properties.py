@@ -46,8 +46,9 @@ def test_flows_are_recovered_and_nothing_is_overbooked_whatever_fails(tmp_path, 
         for name, flow in rows(facts, "Flow").items():
             if not all(link in live for path in flow["paths"] for link in path["links"]):
                 reachable = nx.has_path(graph_with_room(facts, name, -1e18), flow["source"], flow["target"])
-                # A flow that had no way at all is tried again after a short back-off.
-                assert not reachable or trackers.violations[facts["Flow"].id(name),].not_before > rig.now
+                # A flow that had no way at all rests for a tenth of a second for each that is in the same state.
+                rests = trackers.violations[facts["Flow"].id(name),].not_before - rig.now
+                assert not reachable or 0 < rests <= 0.1 * len(facts["Flow"].members)
     assert rig.simulation.result().summary["errors"] == []
     assert {change.status for change in rig.simulation.changes.values()} == {"done"}
 

@@ -4,6 +4,7 @@ import pytest
 
 from cmape import assembly
 from cmape.experiments.simulate import simulate
+from cmape.language.expressions.code import Scope
 from tests.apps.networks import M, cut, delivered, edited, network, ways
 from tests.rig import Rig
 
@@ -109,7 +110,7 @@ def test_a_drain_empties_in_its_window_loses_nothing_and_is_taken_back(tmp_path,
     ((type, name),) = [(type.title(), name) for type, name in what.items()]
     window = {type: {name: {"drain_from": 10, "drain_until": 50}}}
     rig = Rig(tmp_path, network("A-C:10:1 C-B:10:1 A-B:10:9", "f:A-B:6:0", objects=window))
-    empty = rig.loop.facts.schema.field(type, "empty").compiled.call
+    empty = Scope(rig.loop.facts.schema).with_params({"it": type}).condition("it.empty").call
     seen = {}
     for until in (9, 11, 100):
         for _ in rig.simulation.run(until):
