@@ -159,8 +159,8 @@ class Setback(NamedTuple):
     """Why no change began, and when to try again.
 
     That is when the `facts` that planning reads have changed; `later`, or at `until` if that is given; when the change
-    `until` has moved on (`blocked`); or, for a `wasted` turn, as after a failed attempt. A wait for facts lasts at least `rest`
-    seconds for each violation of the intent, which bounds the share of time that goes into fruitless searches.
+    `until` has moved on (`blocked`); or, for a `wasted` turn, as after a failed attempt. A wait for facts lasts at least
+    `rest` seconds for each violation of the intent, which bounds the time that goes into fruitless searches.
     """
 
     kind: Literal["facts", "later", "blocked", "wasted"]
