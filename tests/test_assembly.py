@@ -1,0 +1,50 @@
+import pytest
+
+from cmape.backends.simulated.backend import SimulatedBackend
+from cmape.errors import InputError
+from tests.apps.networks import cut, network
+from tests.rig import DIALS, FOLLOW, Rig, merged, wants
+
+TRIANGLE = network("A-B:10:1 A-C:10:1 C-B:10:1", "f:A-B:6:1", cut("A-B"))
+
+
+def test_a_backend_that_is_not_simulated_is_only_shadowed_by_default(tmp_path, monkeypatch):
+    monkeypatch.setattr(SimulatedBackend, "simulated", False)
+    assert Rig(tmp_path, TRIANGLE).run(60).story() == [(5, "shadowed", "reroute")]
+    assert Rig(tmp_path, TRIANGLE, config="mode: auto").run(60).story() == [(5, "done", "reroute")]
+
+
+def test_a_domain_that_uses_a_shipped_one_gets_its_policy_unless_policies_are_given(tmp_path):
+    assert Rig(tmp_path, TRIANGLE, "uses: [routing]").run(60).story() == [(5, "done", "reroute")]
+    assert Rig(tmp_path, TRIANGLE, "uses: [routing]", config="policies: []").run(60).story() == []
+
+
+def test_a_new_intent_with_a_new_task_needs_no_python(tmp_path):
+    domain = """
+    uses: [routing]
+    types: {Link: {tickets: int = 0}}
+    actions: {open_ticket: {params: {link: Link}, set: {link.tickets: link.tickets + 1}}}
+    tasks: {report: {params: {link: Link}, methods: {once: {do: [open_ticket(link)]}}}}
+    """
+    intents = {"reported": "{for: {link: Link}, ensure: link.up or link.tickets > 0, by: report(link)}"}
+    rig = Rig(tmp_path, TRIANGLE, domain, intents).run(60)
+    assert (rig.story(), rig.true("Link", "A-B", "tickets")) == ([(5, "done", "open_ticket")], 1)
+
+
+def test_an_event_may_name_an_object_of_the_config(tmp_path):
+    scenario = {"events": [{"at": 1, "set": {'Dial["mine"].wanted': 4}}]}
+    rig = Rig(tmp_path, scenario, DIALS, {"follow": FOLLOW}, config="objects: {Dial: {mine: {}}}").run(5)
+    assert rig.true("Dial", "mine", "value") == 4
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ("{strategy: 1P2L}", "needs `learn`"),
+        ("{strategy: 1P2L, learn: {reward: 1}}", "`by` needs a task"),
+        ("{by: 'trun(dial, 1)'}", "did you mean 'turn'"),
+    ],
+)
+def test_an_intent_that_cannot_work_is_refused_with_its_place(tmp_path, more, cause):
+    with pytest.raises(InputError, match=rf"all.yaml:\d+:\d+: .*{cause}"):
+        Rig(tmp_path, wants("a"), DIALS, {"follow": merged(FOLLOW, more)})
