@@ -1,78 +1,36 @@
 """Between the store's ids and the names in JSON: values, and writes to whole objects."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from cmape.errors import InputError
+from cmape.language import converters
 from cmape.language.facts import Column, Delta, Facts, Table
 from cmape.language.types import Type
-from cmape.language.values import INT_LIMIT
 from cmape.language.writes import Write
-
-_PLAIN = {"bool": bool, "int": int, "str": str}
 
 
 def encode(facts: Facts, type: Type, value: Any) -> Any:
-    """A value as JSON. JSON has no infinity, so that is the text "inf"."""
-    kind = type.kind
-    if kind in _PLAIN:
-        return value
-    if kind == "object":
-        return facts.tables[type.name].names[value] if value else None
-    if value is None:
-        return None
-    if type.item is not None:
-        if kind == "optional":
-            return encode(facts, type.item, value)
-        if type.item.kind == "object":
-            names = facts.tables[type.item.name].names
-            return [names[id] for id in value]
-        return [encode(facts, type.item, item) for item in value]
-    if kind == "record":
-        return {name: encode(facts, part, value[i]) for i, (name, part) in enumerate(type.fields.items())}
-    if kind == "list":
-        return []
-    return float(value) if math.isfinite(value) else str(value)
+    """A value as JSON."""
+    return type.encode(facts, value)
 
 
 def decode(facts: Facts, type: Type, value: Any) -> Any:
     """The value for some JSON. Raises `InputError` if it names an object that is gone, or is of another type."""
-    kind = type.kind
     try:
-        if value is None and kind == "optional":
-            return type.blank
-        if kind == "object" and isinstance(value, str):
-            return facts.tables[type.name].id(value)
-        if kind == "optional":
-            return decode(facts, type.present, value)
-        if kind == "list" and isinstance(value, list | tuple):
-            return tuple([decode(facts, type.item or type, item) for item in value])
-        if kind == "record":
-            return type.make(*[decode(facts, part, value[name]) for name, part in type.fields.items()])
-        if kind in _PLAIN:
-            if (not isinstance(value, int) or abs(value) < INT_LIMIT) and isinstance(value, _PLAIN[kind]):
-                return _PLAIN[kind](value)
-        elif type.numeric:
-            return float(value)
+        return type.decode(facts, value)
     except (KeyError, TypeError, ValueError, OverflowError):
-        pass
-    raise InputError(f"{str(value)[:80]!r} is not a value of type {type}")
+        raise InputError(f"{str(value)[:80]!r} is not a value of type {type}") from None
 
 
 def encode_all(facts: Facts, types: Iterable[Type], values: Iterable[Any]) -> list[Any]:
-    return [encode(facts, type, value) for type, value in zip(types, values, strict=True)]
+    return [type.encode(facts, value) for type, value in zip(types, values, strict=True)]
 
 
 def encoder(types: Iterable[Type]) -> Callable[[Facts, Sequence[Any]], list[Any]]:
     """`encode_all` for these types as one function, since naming a plan's arguments can cost as much as finding it."""
-    types = list(types)
-    items = [
-        f"F.tables[{type.name!r}].names[v[{i}]]" if type.kind == "object" else f"encode(F, types[{i}], v[{i}])"
-        for i, type in enumerate(types)
-    ]
-    compiled: Callable[..., list[Any]] = eval(f"lambda F, v: [{', '.join(items)}]", {"encode": encode, "types": types})
-    return compiled
+    items = [converters.encoding(type, f"v[{i}]") for i, type in enumerate(types)]
+    return converters.encoder(f"[{', '.join(items)}]")
 
 
 def decode_all(facts: Facts, types: Sequence[Type], values: Sequence[Any]) -> tuple[Any, ...]:
@@ -83,7 +41,8 @@ def decode_all(facts: Facts, types: Sequence[Type], values: Sequence[Any]) -> tu
 
 def row(facts: Facts, table: Table, id: int) -> dict[str, Any]:
     """The observed and desired attributes of an object, as JSON."""
-    return {column.field.name: encode(facts, column.field.type, column.data[id]) for column in table.stored}
+    values: dict[str, Any] = facts.schema.rows[table.name](facts, id)
+    return values
 
 
 def dump(facts: Facts) -> list[Write]:
@@ -111,10 +70,10 @@ def writes_of(facts: Facts, delta: Delta, *, inverse: bool = False) -> list[Writ
             if before:
                 writes.append(Write("delete", table.name, table.names[id], {}))
         elif olds or not before:
-            values = {
-                c.field.name: encode(facts, c.field.type, olds[c] if inverse and c in olds else c.data[id])
-                for c in (olds if before else table.stored)
-            }
+            values = {} if before else row(facts, table, id)
+            if before or inverse:
+                for column, old in olds.items():
+                    values[column.field.name] = column.field.type.encode(facts, old if inverse else column.data[id])
             writes.append(Write("set" if before else "create", table.name, table.names[id], values))
     return writes
 

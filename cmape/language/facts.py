@@ -60,9 +60,12 @@ class Column:
     def write(self, id: int, value: Any) -> None:
         """Sets a value under the undo log, and keeps up what derives from it."""
         old = self.data[id]
-        self.put(id, value)
+        if self.watched:
+            self.put(id, value)
+        else:
+            self.data[id] = value
         self.facts.log.append((self, id, old))
-        if self.field.triggers and old != value:
+        if self.watched and old != value:
             for trigger in self.field.triggers:
                 trigger(self.facts, id, old)
 
@@ -109,6 +112,7 @@ class Table:
         }
         self.exists = self.columns["_exists"]
         self.stored = [column for column in self.columns.values() if column.field.kind != "derived"]
+        self.preset = [column for column in self.stored if column.field.default != column.field.blank]
         self._members: tuple[int, tuple[int, ...]] = (0, ())
         self.grow(_FIRST_SIZE)
 
@@ -168,6 +172,8 @@ class Facts:
         self.fuel = 0
         # When the running search must end, by `time.monotonic`.
         self.deadline = math.inf
+        # Counts the commits that changed something.
+        self.revision = 0
         self.cache: dict[str, Any] = {}
         self.unsettled: dict[tuple[Table, int], None] = {}
 
@@ -182,7 +188,7 @@ class Facts:
         id = table.allocate(str(name))
         self.unsettled[table, id] = None
         table.exists.write(id, True)
-        for column in table.stored:
+        for column in table.stored if values else table.preset:
             value = values.get(column.field.name, column.field.default) if values else column.field.default
             if value != column.data[id]:
                 column.write(id, value)
@@ -269,6 +275,7 @@ class Facts:
         """Empties the log and gives what changed. A deleted object keeps its name until the next one is created."""
         delta = self.changed()
         self.log.clear()
+        self.revision += bool(delta)
         for table, id in self.unsettled:
             if not table.exists.data[id]:
                 del table.ids[table.names[id]]

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cmape.errors import InputError
+from cmape.errors import InputError, unknown
 from cmape.language import codec
+from cmape.language.converters import Missing
 from cmape.language.documents.text import Text, collector_paused, is_null, place_of
 from cmape.language.facts import Column, Facts
 from cmape.language.schema import Field
@@ -60,5 +61,6 @@ def value_of(facts: Facts, field: Field, node: Any) -> Any:
     json = read_value(node, field.type, str(field))
     try:
         return codec.decode(facts, field.type, json)
-    except InputError as error:
-        raise InputError(error.cause, place_of(node)) from None
+    except Missing as error:
+        table = facts[error.type]
+        raise unknown(error.type, error.name, table.names[1:2000], place_of(node)) from None

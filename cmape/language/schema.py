@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from cmape.errors import InputError, unknown
+from cmape.language import converters
 from cmape.language.documents.text import place_of
 from cmape.language.types import SCALARS, Type, list_of, optional
 from cmape.language.values import read_value
@@ -77,6 +78,12 @@ def check_name(name: str, what: str) -> None:
         raise InputError(f"{name!r} cannot name {what}: it is a word of the language", place_of(name))
 
 
+def _row_encoder(fields: Iterable[Field]) -> converters.Converter:
+    stored = [each for each in fields if each.kind != "derived"]
+    items = [f"{each.name!r}: {converters.encoding(each.type, f'F.data[{each.number}][v]')}" for each in stored]
+    return converters.encoder(f"{{{', '.join(items)}}}")
+
+
 class Schema:
     """Declaring a type again adds attributes to it. The same vocabularies in the same order give the same numbers."""
 
@@ -103,6 +110,9 @@ class Schema:
         for each in (each for fields in self.types.values() for each in fields.values()):
             if each.declared.inverse:
                 each.inverse = self.path(each.declared.inverse)
+
+        # For each type, the function of the facts and an id that gives the observed and desired attributes as JSON.
+        self.rows = {owner: _row_encoder(fields.values()) for owner, fields in self.types.items()}
 
     def _declare(self, owner: str, attributes: Mapping[str, Attribute]) -> None:
         for name, declared in attributes.items():

@@ -7,7 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
+
+from cmape.language import converters
 
 Kind = Literal["bool", "int", "float", "rate", "duration", "str", "none", "object", "optional", "list", "record"]
 
@@ -31,6 +34,14 @@ class Type:
             case "none":
                 return "None"
         return self.name or self.kind
+
+    @cached_property
+    def encode(self) -> converters.Converter:
+        return converters.encoder(converters.encoding(self, "v"))
+
+    @cached_property
+    def decode(self) -> converters.Converter:
+        return converters.decoder(self)
 
     @property
     def numeric(self) -> bool:

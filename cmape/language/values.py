@@ -3,12 +3,12 @@
 from typing import Any
 
 from cmape.errors import InputError, unknown
+from cmape.language.converters import INT_LIMIT
 from cmape.language.documents.text import Text, is_null, place_of
 from cmape.language.types import Type
 from cmape.network import units
 
 TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-INT_LIMIT = 2**63
 
 
 def read_value(node: Any, type: Type, what: str) -> Any:

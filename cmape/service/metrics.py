@@ -198,7 +198,7 @@ class Metrics:
             if progress.rewards:
                 self.reward.labels(name).set(progress.reward)
                 self.prediction_error.labels(name).set(progress.prediction_error)
-        if (version := sum(column.version for column in loop.facts.columns)) != self._version:
+        if (version := loop.facts.revision) != self._version:
             self._version, self._of_apps = version, list(_of_apps(loop, setup))
 
 

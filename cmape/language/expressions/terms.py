@@ -13,12 +13,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from cmape.errors import InputError, unknown
+from cmape.language.converters import INT_LIMIT
 from cmape.language.documents.text import Text
 from cmape.language.expressions.syntax import Parsed
 from cmape.language.reads import Read
 from cmape.language.schema import Field, check_name
 from cmape.language.types import BOOL, FLOAT, INT, NONE, SCALARS, STR, Type, common, fits, list_of, optional
-from cmape.language.values import INT_LIMIT
 
 if TYPE_CHECKING:
     from cmape.language.expressions.code import Code

@@ -1,0 +1,86 @@
+"""Functions between stored values and their JSON, built once for each type. JSON has "inf" for infinity."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from cmape.errors import InputError
+
+if TYPE_CHECKING:
+    from cmape.language.facts import Facts
+    from cmape.language.types import Type
+
+INT_LIMIT = 2**63
+Converter = Callable[["Facts", Any], Any]
+
+
+class Missing(InputError):
+    """A value names an object that is not there."""
+
+    def __init__(self, type: str, name: str) -> None:
+        super().__init__(f"there is no {type} named {name[:80]!r}")
+        self.type, self.name = type, name
+
+
+def encoding(type: Type, value: str, depth: int = 0) -> str:
+    """Python source for the JSON of a value, where `F` is the facts."""
+    if type.kind in ("bool", "int", "str", "none"):
+        return value
+    if type.numeric:
+        return f"(float({value}) if isfinite({value}) else str({value}))"
+    if type.present.kind == "object":
+        return f"(F.tables[{type.present.name!r}].names[{value}] if {value} else None)"
+    if type.kind == "list":
+        return f"[{encoding(type.item, f'x{depth}', depth + 1)} for x{depth} in {value}]" if type.item else "[]"
+    if type.item:
+        return f"(None if {value} is None else {encoding(type.item, value, depth)})"
+    parts = (
+        f"{name!r}: {encoding(part, f'{value}[{i}]', depth)}" for i, (name, part) in enumerate(type.fields.items())
+    )
+    return f"(None if {value} is None else {{{', '.join(parts)}}})"
+
+
+def encoder(source: str) -> Converter:
+    """The function of `F` and `v` for source that is made of `encoding`s."""
+    compiled: Converter = eval(f"lambda F, v: {source}", {"isfinite": math.isfinite})
+    return compiled
+
+
+def decoder(type: Type) -> Converter:
+    """The function raises `Missing`, or for JSON of another type a `TypeError`, `ValueError` or `KeyError`."""
+    if type.kind == "object":
+        return _object(type.name)
+    if type.kind == "record":
+        make, parts = type.make, [(name, part.decode) for name, part in type.fields.items()]
+        return lambda facts, json: make(*[decode(facts, json[name]) for name, decode in parts])
+    if type.item is not None:
+        item, blank = type.item.decode, type.blank
+        if type.kind == "optional":
+            return lambda facts, json: blank if json is None else item(facts, json)
+        return lambda facts, json: tuple([item(facts, each) for each in _checked(json, (list, tuple))])
+    if type.kind == "int":
+        return lambda _, json: int(_checked(json, int if abs(json) < INT_LIMIT else ()))
+    if type.kind == "bool":
+        return lambda _, json: _checked(json, bool)
+    if type.kind == "str":
+        return lambda _, json: str(_checked(json, str))
+    return lambda _, json: float(json)
+
+
+def _checked(json: Any, kinds: type | tuple[type, ...]) -> Any:
+    if not isinstance(json, kinds):
+        raise TypeError
+    return json
+
+
+def _object(type: str) -> Converter:
+    def decode(facts: Facts, name: Any) -> int:
+        table = facts.tables[type]
+        id = table.ids.get(name, 0)
+        if not table.exists.data[id]:
+            raise Missing(type, _checked(name, str))
+        return id
+
+    return decode
