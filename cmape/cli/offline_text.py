@@ -64,7 +64,7 @@ def simulation_lines(result: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _flow(name: str, flow: Mapping[str, Any]) -> tuple[str, ...]:
-    rates = show_rate(flow["rate"]), show_rate(flow["delivered"])
+    rates = show_rate(float(flow["rate"])), show_rate(flow["delivered"])
     return show(name), *rates, show_duration(flow["outage_seconds"]), ", ".join(map(show, flow["paths"]))
 
 

@@ -122,7 +122,7 @@ class Simulation:
         links = self._measure("Link", "up", "utilisation") if self._routed else {}
         for name, flow in flows.items():
             flow["outage_seconds"] = self._outages.get(name, 0.0)
-        offered = sum(flow["rate"] for flow in flows.values())
+        offered = sum(max(0.0, float(flow["rate"])) for flow in flows.values())
         summary = {
             "seconds": self.now,
             "cycles": self.cycles,

@@ -1,7 +1,7 @@
 """A network's nodes and links, from topohub or from a file, and the demands on it from a file."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -54,12 +54,10 @@ class Demand(NamedTuple):
 
 @dataclass(frozen=True)
 class Topology:
-    """Nodes and links, each with a distinct name. The flags say that some link took a default in place of data."""
+    """Nodes and links, each with a distinct name."""
 
     nodes: tuple[str, ...]
     links: tuple[Link, ...]
-    capacity_assumed: bool = False
-    delay_assumed: bool = False
 
 
 def distinct(labels: Sequence[str]) -> list[str]:
@@ -99,7 +97,7 @@ def from_topohub(name: str, capacity: float = DEFAULT_CAPACITY) -> Topology:
         Link("", nodes[edge["source"]], nodes[edge["target"]], capacity, edge["dist"] / _KM_PER_SECOND)
         for edge in graph["edges"]
     ]
-    return replace(from_links(links, labels), capacity_assumed=True)
+    return from_links(links, labels)
 
 
 def read_topology(path: Path | str, capacity: float = DEFAULT_CAPACITY) -> Topology:
@@ -128,11 +126,7 @@ def _reader(path: Path, readers: Mapping[str, _Reader], what: str) -> _Reader:
 def _csv_topology(path: Path, capacity: float) -> Topology:
     rows = list(read_table(path, _LINK_COLUMNS, required=("from", "to")))
     _check_spellings(rows)
-    return replace(
-        from_links([_csv_link(row, capacity) for row in rows]),
-        capacity_assumed=not all(row.text("capacity") for row in rows),
-        delay_assumed=not all(row.text("delay") for row in rows),
-    )
+    return from_links([_csv_link(row, capacity) for row in rows])
 
 
 def _check_spellings(rows: Iterable[Row]) -> None:

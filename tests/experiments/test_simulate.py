@@ -162,3 +162,26 @@ faults:
     assert codec.dump(simulation.loop.facts) == codec.dump(simulation.backend.world)
     assert simulation.result().summary["delivered"] == 1
     assert "reconcile" in {change.intent for change in simulation.changes.values()}
+
+
+def test_an_event_may_name_a_node_called_none_and_via_may_be_one_link(tmp_path):
+    spec = """
+    topology:
+      links: [{name: short, between: [A, None]}, {name: long, between: [A, None], delay: 9ms}]
+    flows: [{name: f, from: A, to: None, rate: 1M, via: long}]
+    duration: 30s
+    events: [{at: 10s, node: None, set: {up: false}}]
+    """
+    flow = simulate(assembly.load(None, document(tmp_path / "scenario.yaml", "Scenario", spec))).flows["f"]
+    assert (flow["outage_seconds"], flow["paths"][0]["links"]) == (20, ["long"])
+
+
+@pytest.mark.parametrize(("rate", "delivered"), [("inf", 0), ("-1M", 1)])
+def test_the_share_delivered_stays_a_share_whatever_rate_an_event_sets(tmp_path, rate, delivered):
+    spec = f"""
+    topology: {{links: [{{between: [A, B]}}]}}
+    flows: [{{name: f, from: A, to: B, rate: 1M}}, {{name: back, from: B, to: A, rate: 2M}}]
+    events: [{{at: 1s, flow: f, set: {{rate: {rate}}}}}]
+    """
+    result = simulate(assembly.load(None, document(tmp_path / "scenario.yaml", "Scenario", spec)))
+    assert result.summary["delivered"] == delivered

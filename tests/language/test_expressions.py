@@ -157,3 +157,35 @@ def test_derived_attributes_cannot_multiply_the_work_or_exhaust_the_stack():
     domain = domain_of(chain(1200, "{0}"))
     with pytest.raises(EvaluationError, match="nested too deep"):
         domain.scope.expression("T['t'].a1199").call(domain.facts())
+
+
+def item_after(assignment):
+    domain = domain_of(f"""
+    types:
+      Item: {{word: str = a, next: Item | None}}
+    actions:
+      change: {{params: {{it: Item}}, set: {{{assignment}}}}}
+    """)
+    facts = domain.facts()
+    first, _ = facts.create("Item", "first"), facts.create("Item", "A-B")
+    domain.actions["change"].effect.apply(facts, first)
+    return domain.scope.expression("[Item['first'].word] + [i.next.name for i in Item if i.next]").call(facts)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "expected"),
+    [
+        ('it.next: "A-B"', ("a", "A-B")),
+        ('it.next: "it"', ("a", "first")),
+        ('it.next: "[i for i in Item][1]"', ("a", "A-B")),
+        ("it.word: \"sorted(['c', 'b'])[0]\"", ("b",)),
+    ],
+)
+def test_a_quoted_value_is_a_name_only_if_it_is_no_expression(assignment, expected):
+    assert item_after(assignment) == expected
+
+
+@pytest.mark.parametrize("assignment", ["it.word: degraded", "it.next: first"])
+def test_a_bare_word_where_text_or_an_object_is_wanted_is_told_to_take_quotes(assignment):
+    with pytest.raises(InputError, match="quote it if it is text or an object's name"):
+        item_after(assignment)

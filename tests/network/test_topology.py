@@ -20,9 +20,9 @@ def saved(tmp_path):
     return save
 
 
-def test_a_topohub_backbone_has_delays_from_distance_and_an_assumed_capacity():
+def test_a_topohub_backbone_has_delays_from_distance_and_the_given_capacity():
     topology = from_topohub("sndlib/nobel-us", 1e9)
-    assert (len(topology.nodes), len(topology.links), topology.capacity_assumed) == (14, 21, True)
+    assert (len(topology.nodes), len(topology.links)) == (14, 21)
     assert topology.links[0] == ("Palo-Alto-San-Diego", "Palo-Alto", "San-Diego", 1e9, pytest.approx(704.13 / 2e5))
 
 
@@ -57,9 +57,9 @@ def test_a_link_list_reads_the_same_however_it_was_saved(saved, text):
     assert read_topology(saved(text)) == Topology(("A", "B", "NO"), links)
 
 
-def test_missing_speeds_and_delays_take_defaults_and_say_so(saved):
+def test_missing_speeds_and_delays_take_defaults(saved):
     topology = read_topology(saved("name,from,to,speed\nwest,A,B,\n"), 5e6)
-    assert topology == Topology(("A", "B"), (Link("west", "A", "B", 5e6, 1e-3),), True, True)
+    assert topology == Topology(("A", "B"), (Link("west", "A", "B", 5e6, 1e-3),))
 
 
 def test_a_demand_list_gives_named_demands(saved):

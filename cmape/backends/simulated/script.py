@@ -1,7 +1,7 @@
 """A Scenario's events, hidden effects and faults, checked and compiled."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from cmape.backends.simulated.dice import identities
@@ -129,7 +129,7 @@ class Script:
     def _hidden(self, key: str, spec: HiddenSpec) -> Hidden:
         self._check_action(spec.action)
         plain = self._scope.with_variables(self.domain.actions[spec.action].params)
-        scope = Scope(plain.schema, plain.variables, "kept", plain.known, extra=plain.extra)
+        scope = replace(plain, old="kept")
         values = _with_owners(spec.set, [name for name, type in plain.variables.items() if type.kind == "object"])
         effect = compile_effect(scope, ActionSpec.model_construct(set=values))
         when = scope.condition("true" if spec.when is None else spec.when)

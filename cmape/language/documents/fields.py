@@ -43,7 +43,8 @@ class Spec(BaseModel):
         for key, value in node.items():
             if key not in keys:
                 raise unknown("key", key, keys, place_of(key))
-            if not is_null(value) or (value and keys[key]):
+            # `None` is no null in YAML, and real topologies have nodes of that name.
+            if not is_null(value) or value == "None" or (value and keys[key]):
                 given[str(key)] = value
         for key, required in keys.items():
             if required and key not in given:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
 
-from cmape.language.documents.fields import Amount, Duration, Rate, Spec, Whole, Word, number, one_of
+from cmape.language.documents.fields import Amount, Duration, Many, Rate, Spec, Whole, Word, number, one_of
 from cmape.language.types import INT
 
 MAX_GRAVITY_FLOWS = 1_000_000
@@ -38,7 +38,7 @@ class FlowSpec(Spec):
     target: Word = Field(alias="to")
     rate: Rate
     priority: Whole = 0
-    via: list[Word] | None = None
+    via: Many[Word] | None = None
 
 
 class TrafficSpec(Spec):

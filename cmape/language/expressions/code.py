@@ -143,15 +143,17 @@ def _too_deep(text: str) -> InputError:
 def parse_value(text: str, wanted: Type | None, scope: Scope) -> Parsed:
     """Reads YAML's `off` where truth is wanted.
 
-    YAML takes the quotes off `state: "down"`, so where text is wanted, quoted words that name nothing are text.
+    YAML takes the quotes off `state: "down"`, so quoted words that name nothing are text where text is wanted,
+    and an object's name where one is wanted.
     """
     if wanted and wanted.present == BOOL and text.lower() in TRUTH and text not in scope.variables:
         word = str(TRUTH[text.lower()])
         return parse(text.part(word) if isinstance(text, Text) else word)
-    if wanted and wanted.present == STR and isinstance(text, Text) and text.style in ("'", '"'):
+    if wanted and isinstance(text, Text) and text.style in ("'", '"'):
         first = text.replace("(", ".").replace("[", ".").replace(" ", ".").partition(".")[0]
-        names = (*scope.variables, *scope.schema.types, *scope.functions, "str", "old", "min", "max")
-        if not (first in names or text[:1] in ("'", '"', "(")):
+        names = (*scope.variables, *scope.schema.types, *scope.functions, "str", "old", "min", "max", "sorted")
+        literal = wanted.present == STR or (wanted.present.kind == "object" and set(text).isdisjoint(".(["))
+        if literal and not (first in names or text[:1] in ("'", '"', "(")):
             return parse(text.part(repr(str(text))))
     return parse(text)
 

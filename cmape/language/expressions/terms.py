@@ -67,6 +67,9 @@ class Translator:
             return self._lookup(wanted.present.name, node)
         if wanted.present.kind == "object" and self._spells_object(node, wanted.present.name):
             return self._lookup(wanted.present.name, ast.copy_location(ast.Constant(self.parsed.excerpt(node)), node))
+        if isinstance(node, ast.Name) and wanted.present.kind in ("str", "object") and not self.code.scope.bare_names:
+            self.code.needs.size += 1
+            return self.convert(node, self._Name(node, " (quote it if it is text or an object's name)"), wanted)
         return self.convert(node, self.term(node), wanted)
 
     def _spells_object(self, node: ast.expr, type: str) -> bool:
@@ -172,7 +175,7 @@ class Translator:
         value = value if value < INT_LIMIT else float(value)
         return Term(repr(value), SCALARS[dimension] if dimension else INT if isinstance(value, int) else FLOAT)
 
-    def _Name(self, node: ast.Name) -> Term:
+    def _Name(self, node: ast.Name, hint: str = "") -> Term:
         name, scope = node.id, self.code.scope
         if name in self.local:
             return self.local[name]
@@ -195,7 +198,7 @@ class Translator:
             return self._lookup(owners[0], ast.copy_location(ast.Constant(name), node))
         objects = [other for table in tables for other in table.names[1:2000]]
         known = [*self.local, *scope.variables, *scope.schema.types, *objects, "now"]
-        raise unknown("name", name, known, self.parsed.place(node))
+        raise self.parsed.error(node, unknown("name", name, known).cause + hint)
 
     def _lookup(self, type: str, key: ast.expr) -> Term:
         known = self.code.scope.known
