@@ -86,9 +86,10 @@ spec:
   learn:
     observe:
       - link.load > 100%
-    # Traffic that is no longer dropped, and congestion that is gone, less a little for each flow that moved.
+    # The share of traffic that is no longer dropped, and congestion that is gone, less a little for each step.
+    # Each term is bounded, so that one collapsed link cannot outweigh all else that was learned.
     reward: >
-      10 * (max(old(link.load), 100%) - max(link.load, 100%))
+      10 * (1 / max(link.load, 100%) - 1 / max(old(link.load), 100%))
       + 5 * (old(link.utilisation) - max(link.utilisation, 80%))
       - 0.05 * len(plan.steps)
 ---

@@ -53,7 +53,7 @@ class Simulation:
         self._errors: dict[str, None] = {}
         self._domain = setup.domain
         self._routed = any(app.name == "routing" for app in setup.apps)
-        cut_off = "[flow.name for flow in Flow if flow.rate > 0 and not flow.connected]"
+        cut_off = "[flow.name for flow in Flow if flow.rate > 0 and not (flow.connected and flow.delivered > 0)]"
         self._cut_off = setup.domain.scope.expression(cut_off) if self._routed else None
         self._down: tuple[int, tuple[str, ...]] = (-1, ())
         self._outages: dict[str, float] = {}

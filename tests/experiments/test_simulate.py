@@ -185,3 +185,25 @@ def test_the_share_delivered_stays_a_share_whatever_rate_an_event_sets(tmp_path,
     """
     result = simulate(assembly.load(None, document(tmp_path / "scenario.yaml", "Scenario", spec)))
     assert result.summary["delivered"] == delivered
+
+
+def test_a_flow_that_is_connected_but_delivers_nothing_is_in_outage(tmp_path):
+    spec = """
+    duration: 30s
+    topology: {links: [{between: [A, B], capacity: 10M}]}
+    flows: [{name: low, from: A, to: B, rate: 1M}, {name: high, from: A, to: B, rate: 1M, priority: 1}]
+    events: [{at: 10s, flow: high, set: {rate: 10M}, lasting: 5s}]
+    """
+    flows = simulate(assembly.load(None, document(tmp_path / "scenario.yaml", "Scenario", spec))).flows
+    assert (flows["low"]["outage_seconds"], flows["high"]["outage_seconds"]) == (5, 0)
+
+
+def test_a_flow_is_moved_off_a_link_that_has_lost_all_its_capacity(tmp_path):
+    spec = """
+    duration: 30s
+    topology: {links: [{name: short, between: [A, B]}, {name: long, between: [A, B], delay: 9ms}]}
+    flows: [{name: f, from: A, to: B, rate: 1M}]
+    events: [{at: 10s, link: short, set: {capacity: 0}}]
+    """
+    flow = simulate(assembly.load(None, document(tmp_path / "scenario.yaml", "Scenario", spec))).flows["f"]
+    assert (flow["delivered"], flow["outage_seconds"], flow["paths"][0]["links"]) == (1e6, 3, ["long"])

@@ -20,6 +20,8 @@ class FairSharing:
             over = flows["paths"].index("Link")
             _drop(facts, sorted(set().union(*(over[arc >> 1] for arc in overloaded.tolist()))), delivered, carried)
         used = np.clip(carried / np.maximum(capacity, 1.0), 0.0, 1.0)
+        # An arc with no capacity carries nothing, and is full as soon as anything is sent to it.
+        used[overloaded[capacity[overloaded] <= 0]] = 1.0
         _write(flows["delivered"], delivered)
         _write(links["utilisation"], np.maximum(used[0::2], used[1::2]).round(9))
 
