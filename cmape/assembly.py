@@ -13,7 +13,8 @@ from cmape import catalogue
 from cmape.analyze.analyzer import Analyzer
 from cmape.contracts import App, Backend, Learner, Start
 from cmape.errors import InputError
-from cmape.execute.executor import RECONCILE, Executor
+from cmape.execute.executor import Executor
+from cmape.execute.reconciler import RECONCILE
 from cmape.knowledge.batch import Stored, Version
 from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
@@ -133,7 +134,16 @@ def start(
     backend.attach(Start(now, setup.seed, domain, setup.apps, facts, edits, memory))
 
     longest = max((guard.spec.at_most.per or 0.0 for guard in policy.guards if guard.spec.at_most), default=0.0)
-    earlier = knowledge.changes(since=now - longest, limit=10_000) if knowledge and longest else []
+    limited = {
+        name
+        for g in policy.guards
+        if g.spec.at_most and g.spec.at_most.per
+        for name in g.spec.intents or policy.intents
+    }
+    since = now - longest - config.approve_within
+    earlier = [
+        c for name in limited if knowledge for c in knowledge.changes(intent=str(name), since=since, limit=10_000)
+    ]
     executor = Executor(domain, policy, config, setup.mode, facts, backend, ledger, stored.memory, earlier)
     for change in stored.changes:
         executor.journal.reopen(change, now)

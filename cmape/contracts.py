@@ -9,7 +9,7 @@ import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypedDict
 
 from cmape.language.schema import PlanView, StepView
 from cmape.language.writes import Write
@@ -101,12 +101,38 @@ class Wave:
     undoes: int | None = None
 
 
+class Progress(TypedDict, total=False):
+    """The executor's place in a change, as JSON."""
+
+    began: float
+    touched: int  # how many objects, for the guards' rates
+    next: int  # the step to run
+    paid: float  # the cost of the steps before it
+    olds: dict[str, Any]  # for each wait, by its position, the values of old(...)
+    held: list[Any]  # room that it keeps
+    owned: list[Any]  # objects whose desired state it writes
+    flying: list[Any]  # what its last wave touches, until that has landed
+    predicts: bool  # that wave acts on observed attributes
+    fresh: float  # so the facts must reach this time before it goes on
+    waiting: float  # since when it is in a wait
+    holding: float  # since when that wait's condition holds
+    detour: str  # why a wait's else is run
+    fingerprint: str  # of the plan as it was before that
+    stalled: bool  # that else is still to be planned
+    floor: int  # the waves before this one stay
+    undoing: str  # why it is on its way back
+    undone: int  # the earliest wave that was taken back
+    tries: int  # of the last undo, which failed
+    overruled: bool  # a person rejected or undid it
+    gave_way: bool  # to an intent of higher priority
+
+
 @dataclass(slots=True)
 class Change:
     """A plan on its way through the journal.
 
     `subject` names the objects that broke the intent, and `by` whoever asked for or approved the change.
-    `decision` holds the strategy and the plans that it weighed, and `progress` the executor's place; both are JSON.
+    `decision` holds the strategy and the plans that it weighed, as JSON.
     """
 
     id: int
@@ -119,8 +145,13 @@ class Change:
     by: str = ""
     ended: float | None = None
     decision: dict[str, Any] = field(default_factory=dict)
-    progress: dict[str, Any] = field(default_factory=dict)
+    progress: Progress = field(default_factory=Progress)
     waves: list[Wave] = field(default_factory=list)
+
+    @property
+    def attempted(self) -> bool:
+        """Whether it ran, and was left to succeed or fail on its own."""
+        return bool(self.waves or "began" in self.progress) and not (self.progress.keys() & {"overruled", "gave_way"})
 
 
 @dataclass(eq=False, slots=True)
@@ -129,7 +160,8 @@ class Violation:
 
     `tried` holds the fingerprints of plans that failed, oldest first, and `gave_up` says that `otherwise` has run.
     `recorded` is the last refusal or shadowed plan that went into the history, and `why` says what it waits for.
-    `quiet_since` is since when it has had no plan on the same facts.
+    `quiet_since` is since when it has had no plan on the same facts, and `contested` an object that it queues for.
+    `told` says that the log knows it has no plan.
     """
 
     intent: Intent
@@ -143,6 +175,8 @@ class Violation:
     why: str = ""
     not_before: float = 0.0
     quiet_since: float = math.inf
+    contested: tuple[str, str] | None = None
+    told: bool = False
     failures: int = 0
     setbacks: int = 0
     searches: dict[Any, Any] = field(default_factory=dict)
@@ -159,14 +193,15 @@ class Setback(NamedTuple):
     """Why no change began, and when to try again.
 
     That is when the `facts` that planning reads have changed; `later`, or at `until` if that is given; when the change
-    `until` has moved on (`blocked`); or, for a `wasted` turn, as after a failed attempt. A wait for facts lasts at least
-    `rest` seconds for each violation of the intent, which bounds the time that goes into fruitless searches.
+    `blocker` has moved on (`blocked`); or, for a `wasted` turn, as after a failed attempt. A wait for facts lasts at
+    least `rest` seconds for each violation of the intent, which bounds the time that goes into fruitless searches.
     """
 
     kind: Literal["facts", "later", "blocked", "wasted"]
     reason: str
     until: float | None = None
     rest: float = math.inf
+    blocker: int = 0
 
 
 class Option(NamedTuple):

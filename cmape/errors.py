@@ -32,7 +32,9 @@ def unknown(what: str, name: str, known: Iterable[str], place: Place | None = No
     """An error for a name that does not exist, with the nearest one that does."""
     name, names = str(name[:80]), sorted(set(map(str, known)))
     cause = f"unknown {what} {name!r}"
-    if close := get_close_matches(name.lower(), {other.lower() for other in names}, n=1):
+    if turned := [other for other in names if sorted(other.split("-")) == sorted(name.split("-")) and other != name]:
+        cause += f"; did you mean {turned[0]!r}?"
+    elif close := get_close_matches(name.lower(), {other.lower() for other in names}, n=1):
         spellings = [other for other in names if other.lower() == close[0]]
         cause += f"; did you mean {get_close_matches(name, spellings, n=1, cutoff=0)[0]!r}?"
     elif 0 < len(names) <= 16:

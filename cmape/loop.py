@@ -91,7 +91,9 @@ class Loop:
             _Stopwatch(),
         )
         self.facts.now = self.ledger.now = now
-        if not self.ledger.trouble:
+        if self.ledger.trouble:
+            executor.blinked(now)
+        else:
             outcomes = monitor.observe(self, now)
             self.publish()
             watch.lap("monitor")
@@ -115,7 +117,7 @@ class Loop:
 
     def _decide(self, now: float, watch: _Stopwatch) -> None:
         analyzer, planner, executor = self.analyzer, self.planner, self.executor
-        executor.reconcile(now)
+        executor.reconciler.reconcile(now)
         for change in executor.undecided():
             executor.go_on(change, planner.revisit(change), now)
         began = perf_counter()
@@ -135,7 +137,7 @@ class Loop:
         if not stored:
             return Cycle(now + _RETRY_COMMIT_AFTER, False, watch.seconds, News())
         self.monitor.stored()
-        self.executor.journal.dispatch(now)
+        self.executor.dispatch(now)
         watch.lap("execute")
         self.ledger.prune()
         watch.lap("knowledge")
@@ -146,7 +148,7 @@ class Loop:
             self.planner.rewards.due(),
             self.executor.due(now, deciding),
         )
-        housekeeping = self.executor.reconcile_at if deciding else math.inf
+        housekeeping = self.executor.reconciler.due if deciding else math.inf
         return Cycle(max(min(due, housekeeping), now), due == math.inf, watch.seconds, self.ledger.take_news())
 
     def publish(self) -> None:

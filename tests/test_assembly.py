@@ -48,3 +48,21 @@ def test_an_event_may_name_an_object_of_the_config(tmp_path):
 def test_an_intent_that_cannot_work_is_refused_with_its_place(tmp_path, more, cause):
     with pytest.raises(InputError, match=rf"all.yaml:\d+:\d+: .*{cause}"):
         Rig(tmp_path, wants("a"), DIALS, {"follow": merged(FOLLOW, more)})
+
+
+def test_declaring_an_attribute_again_changes_its_default_but_not_its_kind(tmp_path):
+    rig = Rig(tmp_path, TRIANGLE, "{uses: [routing], types: {Link: {hold_down: duration = 1m}}}")
+    assert rig.believed("Link", "A-C", "hold_down") == 60
+    with pytest.raises(InputError, match=r"Link\.load is already declared, as derived"):
+        Rig(tmp_path, TRIANGLE, "{uses: [routing], types: {Link: {load: float = 0}}}")
+
+
+def test_a_link_that_is_named_backwards_gets_its_own_name_as_the_hint(tmp_path):
+    with pytest.raises(InputError, match="did you mean 'A-B'"):
+        Rig(tmp_path, network("A-B:10:1 B-C:10:1", "", cut("B-A")))
+
+
+def test_the_log_gives_rates_with_units_and_tells_parallel_links_apart(tmp_path, caplog):
+    caplog.set_level("INFO", "cmape")
+    Rig(tmp_path, network("A-B:10:1 A-B#2:4:2", "f:A-B:6:1", cut("A-B"))).run(6)
+    assert caplog.messages[0] == "#1 flows-connected(f) ration: squeeze(f, [A>(A-B#2)>B], 4 Mbit/s)"

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -35,9 +36,10 @@ class Analyzer:
             name: Tracker(intent, facts, ledger, stale_after, self._damping.held_until)
             for name, intent in intents.items()
         }
-        self._unjudged: list[Change] = []
+        self._unjudged: deque[Change] = deque()
         self._blocked: dict[int, list[Violation]] = {}
         self._served: set[str] = set()
+        self._began_this_turn = False
         for key, saved in memory.items():
             if key.startswith(MEMORY):
                 name, *subject = orjson.loads(key.removeprefix(MEMORY))
@@ -65,26 +67,26 @@ class Analyzer:
                 why = f"held back: {change.by} took back change {change.id}"
                 self._damping.hold((change.intent, *change.subject), _HOLD_WHEN_OVERRULED, why)
             if change.status not in OPEN:
+                self.trackers[change.intent].ended(change, now)
                 self._unjudged.append(change)
-        if self._unjudged:
-            waiting, self._unjudged = self._unjudged, []
-            for change in waiting:
-                if (change.ended or 0.0) <= as_of:
-                    self._judge(change, now)
-                else:
-                    self._unjudged.append(change)
+                if change.status == "done":
+                    self._damping.done(change, now)
+        # Plans were ruled out on predictions, which may not have come true.
+        if any(change.progress.get("predicts") for change in moved):
+            for tracker in self.trackers.values():
+                tracker.wake()
+        while self._unjudged and (self._unjudged[0].ended or 0.0) <= as_of:
+            self._judge(self._unjudged.popleft())
         return [change for tracker in self.trackers.values() for change in tracker.refresh(now)]
 
-    def _judge(self, change: Change, now: float) -> None:
-        restored = self.trackers[change.intent].ended(change, now)
-        if change.status == "done":
-            self._damping.done(change, now)
-            if not restored and not change.decision.get("otherwise"):
-                change.reason = "its intent is still broken"
-                self._ledger.change(change)
-                self._ledger.news.events.append(("unrestored", change.intent))
-                name = codec.show_call(change.intent, change.subject)
-                self._ledger.say(logging.INFO, f"#{change.id} {name} is done, but the intent is still broken")
+    def _judge(self, change: Change) -> None:
+        broken = self.trackers[change.intent].judge(change)
+        if broken and change.status == "done" and not change.decision.get("otherwise"):
+            change.reason = "its intent is still broken"
+            self._ledger.change(change)
+            self._ledger.news.events.append(("unrestored", change.intent))
+            name = codec.show_call(change.intent, change.subject)
+            self._ledger.say(logging.INFO, f"#{change.id} {name} is done, but the intent is still broken")
 
     def turn(self, may_start: Callable[[str], bool]) -> Iterator[Violation]:
         """The ready violations of one intent. Answer each with `attempted`.
@@ -98,6 +100,7 @@ class Analyzer:
             self._served.clear()
         for tracker in (fresh or waiting)[:1]:
             self._served.add(tracker.intent.name)
+            self._began_this_turn = False
             for violation in self._in_order(tracker):
                 if not may_start(tracker.intent.name):
                     return
@@ -121,13 +124,18 @@ class Analyzer:
         tracker = self.trackers[violation.intent.name]
         if isinstance(result, Change):
             tracker.began(violation, result)
+            self._began_this_turn = True
             return
-        if result.kind == "facts" and not violation.setbacks and not violation.recorded:
+        if result.kind == "facts" and self._began_this_turn and not violation.setbacks:
+            # What has just begun may restore it, or free what it needs.
+            violation.setbacks, result = 1, Setback("later", result.reason, self._ledger.now)
+        elif result.kind == "facts" and not violation.told and not violation.recorded:
+            violation.told = True
             name = codec.show_call(violation.intent.name, violation.subject)
             self._ledger.say(logging.INFO, f"{name}: {result.reason}")
         tracker.set_back(violation, result, self._ledger.now)
         if result.kind == "blocked":
-            self._blocked.setdefault(int(result.until or 0), []).append(violation)
+            self._blocked.setdefault(result.blocker, []).append(violation)
 
     def forgive(self, intent: str) -> None:
         self._damping.release(intent)

@@ -4,12 +4,14 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import orjson
+
 from cmape.contracts import Change, Violation
 from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
 from cmape.network.units import show_duration
 
-MEMORY = "damping"
+MEMORY = "hold/"
 # This many changes for one subject within so many seconds are too fast.
 _BURST, _BURST_WINDOW = 10, 10.0
 # Overwriting another intent and being overwritten by it again, this often within so many seconds, is an oscillation.
@@ -35,7 +37,9 @@ class Damping:
         self._ledger = ledger
         # Until when, for how long, and why.
         self._holds: dict[Actor, tuple[float, float, str]] = {
-            tuple(actor): (until, length, why) for actor, until, length, why in memory.get(MEMORY, ())
+            tuple(orjson.loads(key.removeprefix(MEMORY))): tuple(hold)
+            for key, hold in memory.items()
+            if key.startswith(MEMORY)
         }
         self._times: dict[Actor, list[float]] = {}
         self._fights: dict[Actor, list[float]] = {}
@@ -50,12 +54,11 @@ class Damping:
         return hold[0]
 
     def hold(self, actor: Actor, length: float, why: str) -> None:
-        self._holds[actor] = self._ledger.now + length, length, why
-        self._save()
+        self._set(actor, (self._ledger.now + length, length, why))
 
     def release(self, intent: str) -> None:
-        self._holds = {actor: hold for actor, hold in self._holds.items() if actor[0] != intent}
-        self._save()
+        for actor in [actor for actor in self._holds if actor[0] == intent]:
+            self._set(actor, None)
 
     def done(self, change: Change, now: float) -> None:
         actor = (change.intent, *change.subject)
@@ -89,13 +92,15 @@ class Damping:
         self._writers = {cell: writer for cell, writer in self._writers.items() if writer.at > horizon}
         self._times = {actor: times for actor, times in self._times.items() if times[-1] > horizon}
         self._fights = {actor: times for actor, times in self._fights.items() if times[-1] > horizon}
-        if ended := [actor for actor, (until, length, _) in self._holds.items() if until + length < horizon]:
-            for actor in ended:
-                del self._holds[actor]
-            self._save()
+        for actor in [actor for actor, (until, length, _) in self._holds.items() if until + length < horizon]:
+            self._set(actor, None)
 
-    def _save(self) -> None:
-        self._ledger.remember(MEMORY, [[actor, *hold] for actor, hold in self._holds.items()] or None)
+    def _set(self, actor: Actor, hold: tuple[float, float, str] | None) -> None:
+        if hold:
+            self._holds[actor] = hold
+        else:
+            del self._holds[actor]
+        self._ledger.remember(MEMORY + orjson.dumps(actor).decode(), hold)
 
 
 def _count(times: dict[Actor, list[float]], actor: Actor, now: float, window: float) -> int:

@@ -27,7 +27,7 @@ def _back_off(count: int, most: float) -> float:
 class Tracker:
     """Its work follows what changed: only bindings that a write or the clock can have affected are looked at.
 
-    `changes` has the change of each subject, from its start until facts from after its end have come.
+    `changes` has the change of each subject, from its start until the intent holds or it can be judged.
     """
 
     def __init__(
@@ -60,10 +60,14 @@ class Tracker:
                     self._selected.discard(binding)
                     self._close(binding)
         if self._asleep and any(column.field.number in self._planning for column in delta):
-            for binding in self._asleep:
-                self.violations[binding].quiet_since = math.inf
-            self.dirty.update(self._asleep)
-            self._asleep.clear()
+            self.wake()
+
+    def wake(self) -> None:
+        """Lets the violations that had no plan be tried again."""
+        for binding in self._asleep:
+            self.violations[binding].quiet_since = math.inf
+        self.dirty.update(self._asleep)
+        self._asleep.clear()
 
     def refresh(self, now: float) -> list[Change]:
         """Looks at what is due. Gives the proposals whose intent holds again."""
@@ -151,7 +155,7 @@ class Tracker:
         self.changes[violation.subject] = change
         self.ready.pop(violation.binding, None)
         self._asleep.pop(violation.binding, None)
-        violation.setbacks, violation.why = 0, f"change {change.id} is under way"
+        violation.setbacks, violation.told, violation.why = 0, False, f"change {change.id} is under way"
         if change.decision.get("otherwise"):
             violation.gave_up = True
             self._save(violation)
@@ -176,27 +180,36 @@ class Tracker:
             violation.setbacks += 1
             violation.not_before = now + _back_off(violation.setbacks, _AFTER_REFUSALS)
 
-    def ended(self, change: Change, now: float) -> bool:
-        """Judges a change on facts from after its end. False if its intent is still broken."""
+    def ended(self, change: Change, now: float) -> None:
+        """Counts a change against its violation, unless the intent holds already. It stays in `changes` till judged."""
         subject = tuple(change.subject)
-        if self.changes.get(subject) is not change:
-            return True
-        del self.changes[subject]
         binding = self.intent.selection.find(self._facts, subject)
-        if binding is None:
-            return True
-        self.dirty.add(binding)
-        if not self.broken(binding):
-            return True
+        if self.changes.get(subject) is not change:
+            return
+        if binding is not None:
+            self.dirty.add(binding)
+        if binding is None or not self.broken(binding):
+            del self.changes[subject]
+            return
         violation = self.open(binding, now)
         violation.why = f"change {change.id} {'did not help' if change.status == 'done' else change.status}"
         if change.decision.get("otherwise"):
             violation.gave_up = any(order.result != "failed" for wave in change.waves for order in wave.orders)
-        elif change.status not in ("expired", "refused"):
-            fingerprint = change.plan.fingerprint
+        elif change.attempted:
+            fingerprint = change.progress.get("fingerprint") or change.plan.fingerprint
             violation.tried = [*(key for key in violation.tried if key != fingerprint), fingerprint][-_TRIED_KEPT:]
-        self._failed(violation, now, counts=change.status not in ("expired", "refused"))
-        return False
+        self._failed(violation, now, counts=change.attempted)
+
+    def judge(self, change: Change) -> bool:
+        """Whether an ended change has left its intent broken, on facts from after its end."""
+        subject = tuple(change.subject)
+        if self.changes.get(subject) is not change:
+            return False
+        del self.changes[subject]
+        if (binding := self.intent.selection.find(self._facts, subject)) is None:
+            return False
+        self.dirty.add(binding)
+        return bool(self.broken(binding))
 
     def _failed(self, violation: Violation, now: float, counts: bool = True) -> None:
         violation.attempts += counts

@@ -2,27 +2,28 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
-from cmape.contracts import Backend, Candidate, Change, Order, Outcome, Plan, Setback, Status, Step, Violation
+from cmape.contracts import Backend, Candidate, Change, Outcome, Plan, Setback, Status, Violation
 from cmape.errors import InputError
 from cmape.execute import narration, undo, waits
 from cmape.execute.brakes import Brakes
 from cmape.execute.gate import Clearance, Gate, Stale
-from cmape.execute.invariants import Excluded
+from cmape.execute.invariants import Excluded, watch_name
 from cmape.execute.journal import Journal, Run
 from cmape.execute.limits import Limits
+from cmape.execute.reconciler import Reconciler
 from cmape.execute.runner import Runner
-from cmape.execute.waves import Draft, Unfit
+from cmape.execute.waves import Unfit
 from cmape.knowledge.ledger import Ledger
-from cmape.language import codec
 from cmape.language.documents.config import ConfigSpec
 from cmape.language.documents.policies import Mode
-from cmape.language.domain import RESTORE, Domain
+from cmape.language.domain import Domain
 from cmape.language.facts import Delta, Facts
-from cmape.language.policy import Policy
+from cmape.language.policy import Guard, Policy
 
-RECONCILE = "reconcile"
+_LOOK_AGAIN_AFTER = 1.0
 
 
 class Executor:
@@ -44,13 +45,13 @@ class Executor:
         self.brakes = Brakes(config.breaker, facts, ledger, memory)
         self.journal = Journal(facts, backend, ledger, self.brakes)
         self._domain, self._policy, self._config = domain, policy, config
-        self._facts, self._backend, self._ledger = facts, backend, ledger
+        self._facts, self._ledger = facts, ledger
         self._limits = Limits(policy.guards, facts, earlier)
         self._runner = Runner(domain, facts, self.journal, self._limits, self.brakes, ledger)
         self._gate = Gate(domain, facts, self.journal, self._runner.cutter, self._limits, config.stale_after)
         self._approved: dict[Run, None] = {}
-        self.reconcile_at = ledger.now
-        self._checked: tuple[float, str] | None = None
+        self.reconciler = Reconciler(facts, backend, self.journal, self.brakes, ledger, config.reconcile_every, mode)
+        self._checked: set[str] = set()
 
     def mode_of(self, intent: str) -> Mode:
         """An intent's own mode counts, except that a daemon in shadow mode never acts."""
@@ -65,13 +66,21 @@ class Executor:
     def notice(self, delta: Delta) -> None:
         self._runner.notice(delta, self._ledger.now)
 
+    def blinked(self, now: float) -> None:
+        self._runner.blinked(now)
+
+    def dispatch(self, now: float) -> None:
+        """In shadow mode, a change that was running before is left just as it is."""
+        if self.mode != "shadow":
+            self.journal.dispatch(now)
+
     def foreseen(self) -> AbstractContextManager[None]:
         return self.journal.foreseen()
 
     def advance(self, outcomes: Sequence[Outcome], as_of: float, now: float) -> list[Change]:
         """Moves every open change as far as it can go now. Gives those whose wave landed or that ended."""
         journal, runner = self.journal, self._runner
-        self._checked = None
+        self._checked.clear()
         self.brakes.rearm(self._policy.guards)
         journal.take(outcomes, now)
         launching = []
@@ -80,7 +89,7 @@ class Executor:
                 continue
             if run.change.status != "running":
                 self._review_proposal(run, now)
-            elif run not in runner.stalled and runner.review(run, as_of, now):
+            elif self.mode != "shadow" and runner.review(run, as_of, now):
                 launching.append(run)
         if launching:
             with journal.foreseen():
@@ -91,18 +100,14 @@ class Executor:
 
     def start(self, violation: Violation, offers: Iterable[Candidate | Setback], now: float) -> Change | Setback:
         """Begins a change with the first plan that the guards allow. Only within `foreseen`."""
-        name = violation.intent.name
-        guards = self._limits.in_force(name, now)
-        if self._checked != (now, name) and self.mode_of(name) != "shadow":
-            self._checked = now, name
-            self.brakes.check(guards, name)
-        if not self.brakes.released(name):
-            return Setback("later", "the loop is paused", now)
+        guards = self._limits.in_force(violation.intent.name, now)
+        if setback := self._braked(violation.intent.name, guards, now) or self._still_waits(violation, guards, now):
+            return setback
         excluded: tuple[Candidate, Excluded] | None = None
         for offer in offers:
             if excluded and (isinstance(offer, Setback) or offer.decision.get("otherwise")):
                 self._record(violation, excluded[0], "refused", str(excluded[1]), now)
-                if isinstance(offer, Setback) or isinstance(excluded[1], Stale):
+                if isinstance(offer, Setback) or self._may_pass(excluded[1]):
                     return Setback("later", str(excluded[1]))
                 excluded = None
             if isinstance(offer, Setback):
@@ -115,22 +120,46 @@ class Executor:
                 continue
             if isinstance(verdict, Clearance):
                 return self._cleared(violation, offer, verdict, mark, now)
-            if verdict.kind == "blocked":
-                self._pre_empt(self.journal.runs[int(verdict.until or 0)], violation, now)
-            else:
-                self._record(violation, offer, "refused", verdict.reason, now)
+            self._record(violation, offer, "refused", verdict.reason, now)
             return verdict
         raise AssertionError("offers end with a setback")
+
+    def _braked(self, intent: str, guards: Sequence[Guard], now: float) -> Setback | None:
+        if intent not in self._checked and self.mode_of(intent) != "shadow":
+            self._checked.add(intent)
+            self.brakes.check(guards, intent)
+        return None if self.brakes.released(intent) else Setback("later", "the loop is paused", now)
+
+    def _still_waits(self, violation: Violation, guards: Sequence[Guard], now: float) -> Setback | None:
+        """Spares the planning for a violation that queues for an object or for a rate limit, and is not through yet."""
+        names = [violation.contested] if violation.contested else []
+        if (blocked := self.journal.blocker(None, names, names)) and not self._gives_way(blocked[0], violation):
+            return _blocked_by(blocked[0])
+        violation.contested = None
+        full = self._limits.full(guards, now) if violation.recorded else None
+        return full if full and full.reason == violation.recorded else None
+
+    def _may_pass(self, error: Excluded) -> bool:
+        """Whether an exclusion should end by itself, so that it is too early for the intent's `otherwise`."""
+        watch = watch_name(error.guard) if error.guard else None
+        return isinstance(error, Stale) or any(watch in run.involved for run in self.journal.runs.values())
 
     def _cleared(
         self, violation: Violation, offer: Candidate, clearance: Clearance, mark: int, now: float
     ) -> Change | Setback:
         mode = self.mode_of(violation.intent.name)
-        if mode == "auto" and not clearance.approval:
+        acts = mode == "auto" and not clearance.approval
+        if acts and not clearance.blocked:
             run = self.journal.open(self._new(violation, offer, "running", "", now))
             self._begin(run, clearance, mark, now)
             return run.change
         self._facts.rollback(mark)
+        if acts and clearance.blocked:
+            other, violation.contested = clearance.blocked
+            if self._gives_way(other, violation):
+                other.progress["gave_way"] = True
+                self._abort(other, f"it gave way to {violation.intent.name}")
+            return _blocked_by(other)
         if mode == "shadow":
             self._record(violation, offer, "shadowed", "", now)
             return Setback("facts", "in shadow mode, changes are only recorded")
@@ -144,7 +173,7 @@ class Executor:
             id, now, violation.intent.name, violation.subject, status, offer.plan, reason, "", ended, offer.decision
         )
         self._ledger.change(change, news=True, plan=True)
-        narration.decided(change, self._ledger)
+        narration.decided(change, self._domain, self._ledger)
         return change
 
     def _record(self, violation: Violation, offer: Candidate, status: Status, reason: str, now: float) -> None:
@@ -153,27 +182,31 @@ class Executor:
             violation.recorded = key
             self._new(violation, offer, status, reason, now)
 
-    def _begin(self, run: Run, clearance: Clearance, mark: int, now: float) -> None:
-        change, journal = run.change, self.journal
-        run.progress.update(next=0, began=now, touched=len(clearance.touched))
+    def _begin(self, run: Run, clearance: Clearance, mark: int, now: float, start: int = 0) -> None:
+        """Runs the steps that were cleared, which are those of the change's plan from `start` on."""
+        change, journal, progress = run.change, self.journal, run.progress
+        progress.update({"next": start, "began": now, "touched": len(clearance.touched)})
         if any(step.site for step in change.plan.steps):
             with self._facts.as_of(mark):
-                run.progress["olds"] = waits.remember_olds(self._domain, self._facts, change.plan.steps, 0)
+                progress["olds"] = waits.remember_olds(self._domain, self._facts, change.plan.steps, start)
         self._limits.count(change, now, len(clearance.touched))
         journal.own(run, clearance.owned)
         if first := clearance.first:
-            run.progress.update(next=first.end, paid=first.cost)
+            progress["next"], progress["paid"] = start + first.end, progress.get("paid", 0.0) + first.cost
             journal.launch(run, first, clearance.peak, now)
         else:
             journal.hold(run, clearance.peak)
             journal.agenda.set(run, now)
 
-    def _pre_empt(self, run: Run, violation: Violation, now: float) -> None:
+    def _gives_way(self, run: Run, violation: Violation) -> bool:
         """A change that is only waiting gives way to an intent of higher priority."""
         own = self._policy.intents.get(run.change.intent)
-        lower = own is not None and own.spec.priority < violation.intent.spec.priority
-        if lower and "waiting" in run.progress and self.mode_of(violation.intent.name) == "auto":
-            self._runner.abort(run, f"it gave way to {violation.intent.name}", now)
+        return own is not None and own.spec.priority < violation.intent.spec.priority and "waiting" in run.progress
+
+    def _abort(self, run: Run, reason: str) -> None:
+        if "undoing" not in run.progress:
+            self._runner.turn_round(run, reason)
+            self.journal.agenda.set(run, self._ledger.now)
 
     def _review_proposal(self, run: Run, now: float) -> None:
         change, deadline = run.change, run.change.at + self._config.approve_within
@@ -198,26 +231,51 @@ class Executor:
 
     def go_on(self, change: Change, plan: Plan | None, now: float) -> None:
         """Takes the planner's answer for one of the `undecided`. Only within `foreseen`."""
-        run, mark = self.journal.runs[change.id], self._facts.mark()
-        if change.status == "running":
-            self._runner.detour(run, plan, now)
+        run, mark, approved = self.journal.runs[change.id], self._facts.mark(), change.status == "approved"
+        if run not in self._approved and run not in self._runner.stalled:
             return
+        (self._approved if approved else self._runner.stalled).pop(run)
         try:
-            if plan is None:
-                raise Excluded("its methods no longer lead to the same steps")
-            verdict = self._gate.check(plan, self._limits.in_force(change.intent, now), now)
+            verdict = self._check_again(run, plan, now)
         except Excluded as error:
-            self.withdraw(change, f"it no longer fits: {error}", now)
+            self._facts.rollback(mark)
+            if approved:
+                self.withdraw(change, f"it no longer fits: {error}", now)
+            else:
+                self.journal.end(run, "failed", f"{run.progress['detour']}, and its else cannot run: {error}", now)
             return
-        del self._approved[run]
+        assert plan is not None
         if isinstance(verdict, Setback):
-            change.reason = verdict.reason
-            self._ledger.change(change)
-            self.journal.agenda.set(run, now + 1.0)
-        else:
-            change.status, change.reason = "running", ""
-            self._ledger.change(change, news=True)
-            self._begin(run, verdict, mark, now)
+            self._facts.rollback(mark)
+            if change.reason != verdict.reason:
+                change.reason = verdict.reason
+                self._ledger.change(change)
+            self.journal.agenda.set(run, now + _LOOK_AGAIN_AFTER)
+            return
+        start = 0 if approved else _take_detour(change, plan)
+        if not approved:
+            narration.detoured(change, plan, self._domain, self._ledger)
+        change.status, change.reason = "running", ""
+        self._ledger.change(change, news=approved, plan=not approved)
+        self._begin(run, verdict, mark, now, start)
+
+    def _check_again(self, run: Run, plan: Plan | None, now: float) -> Clearance | Setback:
+        name, approved = run.change.intent, run.change.status == "approved"
+        if plan is None:
+            raise Excluded("its methods no longer lead to the same steps" if approved else "it has no plan")
+        guards = self._limits.in_force(name, now)
+        if approved:
+            during = self._policy.intents[name].during
+            if during and not during.open(now):
+                return Setback("later", "it is outside the intent's hours")
+            if setback := self._braked(name, guards, now):
+                return setback
+        verdict = self._gate.check(plan, guards, now, run)
+        if isinstance(verdict, Setback):
+            return verdict
+        if verdict.approval and not run.change.by:
+            raise Excluded(verdict.approval)
+        return _blocked_by(verdict.blocked[0]) if verdict.blocked else verdict
 
     def approve(self, id: int, by: str, agreed: bool = True) -> Change:
         run = self.journal.runs.get(id)
@@ -238,7 +296,9 @@ class Executor:
 
     def undo(self, change: Change, by: str) -> Change:
         """Turns round a running change, or takes back a finished one, given whole as the knowledge base has it."""
-        journal, now = self.journal, self._ledger.now
+        journal = self.journal
+        if self.mode == "shadow":
+            raise InputError(f"change {change.id} cannot be undone: the daemon is in shadow mode")
         if run := journal.runs.get(change.id):
             if run.change.status != "running":
                 return self.approve(change.id, by, agreed=False)
@@ -247,19 +307,17 @@ class Executor:
         run.change.by, run.progress["overruled"] = by, True
         self._ledger.act(by, "undo", str(change.id))
         journal.moved[change.id] = run.change
-        self._runner.abort(run, f"undone by {by}", now)
+        self._abort(run, f"undone by {by}")
         return run.change
 
     def _reopen(self, change: Change) -> Run:
         waves = undo.to_undo(change)
         names = {(write.type, write.name) for wave in waves for order in wave.orders for write in order.writes}
         try:
-            if self.mode == "shadow":
-                raise Unfit("the daemon is in shadow mode")
             if change.status != "done":
                 raise Unfit(f"it is {change.status}")
-            if other := self.journal.blocker(None, names, names):
-                raise Unfit(f"change {other.change.id} is working on the same objects")
+            if blocked := self.journal.blocker(None, names, names):
+                raise Unfit(_blocked_by(blocked[0]).reason)
             undo.check_reversible(self._domain, self._facts, self.journal.holds, waves)
         except Unfit as error:
             raise InputError(f"change {change.id} cannot be undone: {error}") from None
@@ -269,22 +327,20 @@ class Executor:
         self.journal.own(run, names)
         return run
 
-    def reconcile(self, now: float) -> None:
-        """Repairs our own state where the network has drifted from it. Only within `foreseen`."""
-        if now < self.reconcile_at:
-            return
-        self.reconcile_at, journal = now + self._config.reconcile_every, self.journal
-        if self.mode == "shadow" or not self.brakes.released(RECONCILE):
-            return
-        busy = journal.owners.keys() | journal.touchers.keys()
-        if writes := [write for write in self._backend.drift(self._facts) if (write.type, write.name) not in busy]:
-            names = {(write.type, write.name) for write in writes}
-            plan = Plan([Step(RESTORE, [codec.show(f"{type} {name}") for type, name in sorted(names)[:20]])])
-            change = Change(self._ledger.next_change(), now, RECONCILE, (), "running", plan, progress={"next": 1})
-            self._ledger.change(change, news=True, plan=True)
-            narration.decided(change, self._ledger)
-            draft = Draft(1, 0.0, undo.TIMEOUT, [Order("", RESTORE, [], writes)], names, names)
-            journal.launch(journal.open(change), draft, {}, now)
-
     def due(self, now: float, deciding: bool) -> float:
         return now if self.journal.moved or (deciding and self.undecided()) else self.journal.agenda.first()
+
+
+def _blocked_by(run: Run) -> Setback:
+    return Setback("blocked", f"change {run.change.id} is working on the same objects", blocker=run.change.id)
+
+
+def _take_detour(change: Change, plan: Plan) -> int:
+    """Puts the plan of a wait's `else` in place of the steps after that wait, and says where it starts."""
+    progress, start = change.progress, change.progress["next"] + 1
+    del progress["stalled"]
+    progress.setdefault("fingerprint", change.plan.fingerprint)
+    progress["floor"] = len(change.waves)
+    steps, tree = [*change.plan.steps[:start], *plan.steps], [*change.plan.tree, *plan.tree]
+    change.plan = replace(change.plan, steps=steps, tree=tree, cost=progress.get("paid", 0.0) + plan.cost)
+    return start

@@ -1,13 +1,14 @@
 """The checks that a whole plan passes before its first step: a rehearsal on the facts, under every guard."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from cmape.contracts import Plan, Setback, Step
 from cmape.errors import InputError
 from cmape.execute.holds import Amounts
 from cmape.execute.invariants import Excluded, Invariants
-from cmape.execute.journal import Journal
+from cmape.execute.journal import Journal, Run
 from cmape.execute.limits import Limits
 from cmape.execute.waves import Cutter, Draft, Name, Unfit
 from cmape.language import codec
@@ -24,7 +25,8 @@ class Stale(Excluded):
 class Clearance:
     """`first` is the first wave, left applied to the facts, unless the plan starts with a wait.
 
-    `peak` is the most that the plan ever books beyond what is booked now. `approval` says why a person must agree.
+    `peak` is the most that the plan ever books beyond what is booked now. `approval` says why a person must agree,
+    and `blocked` which run has an object that it needs. If the plan is not begun, roll back.
     """
 
     first: Draft | None = None
@@ -32,6 +34,7 @@ class Clearance:
     touched: set[Name] = field(default_factory=set)
     owned: set[Name] = field(default_factory=set)
     approval: str | None = None
+    blocked: tuple[Run, Name] | None = None
 
 
 class Gate:
@@ -41,18 +44,23 @@ class Gate:
         self._domain, self._facts, self._journal = domain, facts, journal
         self._cutter, self._limits, self._stale_after = cutter, limits, stale_after
 
-    def check(self, plan: Plan, guards: Sequence[Guard], now: float) -> Clearance | Setback:
-        """Raises `Excluded` for a plan that is ruled out. Unless it is cleared, the facts stay as they were."""
+    def check(self, plan: Plan, guards: Sequence[Guard], now: float, run: Run | None = None) -> Clearance | Setback:
+        """Raises `Excluded` for a plan that is ruled out. Unless it is cleared, the facts stay as they were.
+
+        `run` is the change that the plan is for, if that is already open.
+        """
         facts, limits, mark = self._facts, self._limits, self._facts.mark()
         result: Clearance | Setback | None = None
         try:
             self._check_fresh(plan.actions)
+            held = run.held if run else {}
+            self._journal.holds.add(held, -1)
             clearance = self._rehearse(plan.steps, guards)
-            first = clearance.first.touched if clearance.first else ()
-            if other := self._journal.blocker(None, first, clearance.owned):
-                return Setback("blocked", f"change {other.change.id} is working on the same objects", other.change.id)
+            self._journal.holds.add(held, 1)
+            first = clearance.first.touched | clearance.first.watched if clearance.first else ()
+            clearance.blocked = self._journal.blocker(run, first, clearance.owned)
             looks_back = any(guard.freeze or guard.protect or guard.approve_when for guard in guards)
-            with facts.as_of(mark if looks_back else facts.mark()):
+            with facts.as_of(mark) if looks_back else nullcontext():
                 limits.protect(guards, clearance.touched)
                 clearance.approval = limits.asks_approval(guards, plan, clearance.touched)
                 result = limits.postpone(guards, len(clearance.touched), now) or clearance

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cmape.clock import Agenda
-from cmape.contracts import Backend, Change, Order, Outcome, Result, Status, Wave
+from cmape.contracts import Backend, Change, Order, Outcome, Progress, Result, Status, Wave
 from cmape.execute import holds, narration
 from cmape.execute.brakes import Brakes
 from cmape.execute.holds import Amounts, Holds
@@ -19,19 +19,18 @@ from cmape.language.facts import Column, Facts
 
 @dataclass(eq=False)
 class Run:
-    """An open change. `flight` is its last wave until all its outcomes, and the facts that follow them, are in.
-
-    Its `progress` has `next` (the step to run), `held`, `owned`, and `fresh` (the time that facts must have reached).
-    """
+    """An open change. `flight` is its last wave until all its outcomes, and the facts that follow them, are in."""
 
     change: Change
     held: Amounts = field(default_factory=dict)
     flight: Wave | None = None
     unanswered: int = 0
     touching: set[Name] = field(default_factory=set)
+    # The types of all that it has touched, guards' included.
+    involved: set[str] = field(default_factory=set)
 
     @property
-    def progress(self) -> dict[str, Any]:
+    def progress(self) -> Progress:
         return self.change.progress
 
 
@@ -50,7 +49,8 @@ class Journal:
         self.touchers: dict[Name, Run] = {}
         self._facts, self._backend, self._ledger, self._brakes = facts, backend, ledger, brakes
         self._awaited: dict[str, tuple[Run, Order]] = {}
-        self._unsent: list[Order] = []
+        # By id: each order that is still to be sent, and its result if it never is.
+        self._unsent: dict[str, Result] = {}
         self._predicting: dict[Run, None] = {}
         self._truth: dict[tuple[Column, int], Any] = {}
         self._queued: dict[Run, list[Run]] = {}
@@ -62,32 +62,39 @@ class Journal:
     def reopen(self, change: Change, now: float) -> None:
         """Takes up a change from before a restart. An order is sent again only if that is safe, and still in time."""
         run = self.open(change)
-        self.own(run, (tuple(name) for name in run.progress.get("owned", ())))
+        self.own(run, [(type, name) for type, name in run.progress.pop("owned", [])])
         self.hold(run, holds.from_json(run.progress.get("held", [])))
         self.agenda.set(run, now)
-        if run.progress.get("flying"):
+        run.progress.pop("holding", None)
+        if "flying" in run.progress:
             wave = change.waves[-1]
-            self._fly(run, wave, {(write.type, write.name) for order in wave.orders for write in order.writes})
+            self._fly(run, wave, {(type, name) for type, name in run.progress["flying"]})
             for order in [order for order in wave.orders if order.result is None]:
                 known = self._backend.recall(order.id)
-                if known is None or (known == "unknown" and order.repeatable and now < wave.deadline):
-                    self._unsent.append(order)
+                if known is None or (known == "unknown" and order.repeatable):
+                    self._unsent[order.id] = known or "failed"
                 else:
                     self._answer(order.id, known, "" if known == "done" else "the daemon stopped while it ran", now)
 
-    def blocker(self, run: Run | None, touched: Iterable[Name], owned: Iterable[Name] = ()) -> Run | None:
-        """Another run that is in the way."""
-        others = [*(self.touchers.get(name) for name in touched), *(self.owners.get(name) for name in owned)]
-        return min((other for other in others if other and other is not run), key=_id, default=None)
+    def blocker(self, run: Run | None, touched: Iterable[Name], owned: Iterable[Name] = ()) -> tuple[Run, Name] | None:
+        """Another run that is in the way, and what it has."""
+        taken = [
+            (other, name)
+            for names, takers in ((touched, self.touchers), (owned, self.owners))
+            for name in names
+            if (other := takers.get(name)) and other is not run
+        ]
+        return min(taken, key=lambda pair: (pair[0].change.id, pair[1]), default=None)
 
-    def queue(self, run: Run, behind: Run) -> None:
+    def queue(self, run: Run, behind: Run, now: float) -> None:
+        """A run that waits takes nothing with it, so no two can wait for each other."""
+        self._release(run, now)
         self._queued.setdefault(behind, []).append(run)
 
     def own(self, run: Run, names: Iterable[Name]) -> None:
-        owned = {*map(tuple, run.progress.get("owned", ())), *names}
-        run.progress["owned"] = sorted(owned)
-        for name in owned:
-            self.owners.setdefault(name, run)
+        if new := sorted(name for name in names if name not in self.owners):
+            self.owners.update(dict.fromkeys(new, run))
+            run.progress.setdefault("owned", []).extend(new)
 
     def hold(self, run: Run, held: Amounts) -> None:
         self.holds.add(run.held, -1)
@@ -101,18 +108,20 @@ class Journal:
         for position, order in enumerate(wave.orders):
             order.id = f"{change.id}.{wave.number}.{position}"
         change.waves.append(wave)
-        run.progress.update(flying=True, predicts=bool(draft.predicted) or not draft.owned)
+        touching = draft.touched | draft.watched | run.touching
+        run.progress["flying"], run.progress["predicts"] = sorted(touching), bool(draft.predicted) or not draft.owned
         self._ledger.wave(change, wave)
         self.hold(run, holds.after_wave(held, draft.booked, draft.freed))
         self.own(run, draft.owned)
         for cell, value in draft.predicted.items():
             self._truth.setdefault(cell, value)
-        self._fly(run, wave, draft.touched)
-        self._unsent += wave.orders
+        self._fly(run, wave, touching)
+        self._unsent.update((order.id, "failed") for order in wave.orders)
         self.agenda.set(run, wave.deadline)
 
     def _fly(self, run: Run, wave: Wave, touched: set[Name]) -> None:
         run.flight, run.touching = wave, touched
+        run.involved.update(type for type, _ in touched)
         self.touchers.update(dict.fromkeys(touched, run))
         waiting = {order.id: (run, order) for order in wave.orders if order.result is None}
         self._awaited |= waiting
@@ -124,12 +133,14 @@ class Journal:
         """Sends the orders of the waves that have just been stored."""
         if not self._unsent or not self._ledger.may_act():
             return
-        orders, self._unsent = [order for order in self._unsent if order.id in self._awaited], []
-        for order in orders:
-            wave = self._awaited[order.id][0].flight
-            if wave and now >= wave.deadline:
-                self._answer(order.id, "failed", "it could not be sent in time", now)
-        if orders := [order for order in orders if order.result is None]:
+        unsent, self._unsent, orders = self._unsent, {}, []
+        for id, result in unsent.items():
+            run, order = self._awaited[id]
+            if run.flight and now < run.flight.deadline:
+                orders.append(order)
+            else:
+                self._answer(id, result, "it could not be sent in time", now)
+        if orders:
             self._backend.apply(orders, now)
 
     def take(self, outcomes: Sequence[Outcome], now: float) -> None:
@@ -141,27 +152,36 @@ class Journal:
     def time_out(self, run: Run, now: float) -> None:
         for order in run.flight.orders if run.flight else ():
             if order.result is None:
-                unsent = any(order is other for other in self._unsent)
-                self._answer(order.id, "failed" if unsent else "unknown", "it timed out", now)
+                self._answer(order.id, self._unsent.get(order.id, "unknown"), "it timed out", now)
 
     def _answer(self, id: str, result: Result, error: str, now: float) -> None:
         run, order = self._awaited.pop(id)
         order.result, order.error = result, error
+        self._unsent.pop(id, None)
         run.unanswered -= 1
         assert run.flight is not None
         self._ledger.wave(run.change, run.flight)
         if not run.unanswered:
-            run.progress["fresh"] = now if run.progress["predicts"] else None
+            if run.progress["predicts"]:
+                run.progress["fresh"] = now
             self.agenda.set(run, now)
 
-    def land(self, run: Run, now: float) -> None:
-        for name in run.touching:
-            if self.touchers.get(name) is run:
-                del self.touchers[name]
-        run.flight, run.touching, run.progress["flying"] = None, set(), False
+    def land(self, run: Run, now: float, release: bool = True) -> None:
+        """Without `release`, what the wave touched stays taken, for the wave that takes it back."""
+        run.flight = None
+        run.progress.pop("flying", None)
+        run.progress.pop("fresh", None)
         self._predicting.pop(run, None)
         self.moved[run.change.id] = run.change
         self._ledger.change(run.change)
+        if release:
+            self._release(run, now)
+
+    def _release(self, run: Run, now: float) -> None:
+        for name in run.touching:
+            if self.touchers.get(name) is run:
+                del self.touchers[name]
+        run.touching = set()
         for other in self._queued.pop(run, ()):
             self.agenda.set(other, now)
 
@@ -169,9 +189,8 @@ class Journal:
         change = run.change
         self.land(run, now)
         self.hold(run, {})
-        for name in map(tuple, run.progress.pop("owned", ())):
-            if self.owners.get(name) is run:
-                del self.owners[name]
+        for name in run.progress.pop("owned", []):
+            del self.owners[name]
         del self.runs[change.id]
         self.agenda.set(run, math.inf)
         change.status, change.reason, change.ended = status, reason, now
@@ -197,7 +216,3 @@ class Journal:
             for (column, id), value in self._truth.items():
                 if column.table.exists.data[id]:
                     column.write(id, value)
-
-
-def _id(run: Run) -> int:
-    return run.change.id

@@ -49,6 +49,10 @@ class Limits:
             if guard.name in self._rates and guard.applies(change.intent, now):
                 self._rates[guard.name].add(now, objects)
 
+    def full(self, guards: Sequence[Guard], now: float) -> Setback | None:
+        """Why no change at all may begin now, whatever its plan."""
+        return self.postpone([guard for guard in guards if guard.name in self._rates and not guard.freeze], 0, now)
+
     def postpone(self, guards: Sequence[Guard], objects: int, now: float) -> Setback | None:
         """Why a change that touches so many objects has to wait. Raises `Excluded` if it would never fit."""
         for guard in guards:

@@ -1,23 +1,35 @@
 """The log line of a change."""
 
 import logging
+from collections.abc import Sequence
+from typing import Any
 
-from cmape.contracts import Change
+from cmape.contracts import Change, Plan, Step
 from cmape.knowledge.ledger import Ledger, log
 from cmape.language import codec
+from cmape.language.domain import Domain
+from cmape.network.units import show_duration, show_rate
 
-_STEPS_SHOWN, _STEP_WIDTH = 3, 110
+_STEPS_SHOWN, _STEP_WIDTH = 2, 110
+_UNITS = {"rate": show_rate, "duration": show_duration}
 _PREFIXES = {"proposed": "awaits approval: ", "shadowed": "would do: ", "refused": "refused: "}
 
 
-def steps_in_words(change: Change) -> str:
-    actions = change.plan.actions
-    shown = [codec.show_call(step.action, step.args) for step in actions[:_STEPS_SHOWN]]
+def _in_words(plan: Plan, domain: Domain | None) -> str:
+    actions = plan.actions
+    shown = [codec.show_call(step.action, _with_units(step, domain)) for step in actions[:_STEPS_SHOWN]]
     words = "; ".join(text if len(text) <= _STEP_WIDTH else f"{text[: _STEP_WIDTH - 4]}...)" for text in shown)
     return words + (f"; and {len(actions) - len(shown)} more" if len(actions) > len(shown) else "")
 
 
-def decided(change: Change, ledger: Ledger) -> None:
+def _with_units(step: Step, domain: Domain | None) -> Sequence[Any]:
+    if domain is None:
+        return step.args
+    pairs = zip(domain.actions[step.action].params.values(), step.args, strict=True)
+    return [_UNITS[type.kind](arg) if type.kind in _UNITS and isinstance(arg, float) else arg for type, arg in pairs]
+
+
+def decided(change: Change, domain: Domain | None, ledger: Ledger) -> None:
     """One line for each decision: the intent, the method, the steps, and what the learner made of it."""
     if not log.isEnabledFor(logging.INFO):
         return
@@ -29,8 +41,12 @@ def decided(change: Change, ledger: Ledger) -> None:
     elif learning := decision.get("learning"):
         expects = f" expects {learning['option'][1]:.4g}" if decision["strategy"] != "learn" else ""
         notes.append(f"{decision['strategy']}{expects}{', exploring' * decision['explores']}")
-    line = f"{_PREFIXES.get(change.status, '')}{method}{steps_in_words(change)}"
+    line = f"{_PREFIXES.get(change.status, '')}{method}{_in_words(change.plan, domain)}"
     ledger.say(logging.INFO, f"{_title(change)} {line}" + (f" [{'; '.join(notes)}]" if notes else ""))
+
+
+def detoured(change: Change, plan: Plan, domain: Domain, ledger: Ledger) -> None:
+    ledger.say(logging.INFO, f"{_title(change)} {change.progress['detour']}, so: {_in_words(plan, domain)}")
 
 
 def ended(change: Change, ledger: Ledger) -> None:

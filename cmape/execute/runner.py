@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import replace
+from typing import Literal
 
-from cmape.contracts import Order, Plan, Wave
+from cmape.contracts import Order, Wave
 from cmape.errors import InputError
 from cmape.execute import undo, waits
 from cmape.execute.brakes import Brakes
@@ -32,15 +33,17 @@ class Runner:
         self._domain, self._facts, self._journal = domain, facts, journal
         self._limits, self._brakes, self._ledger = limits, brakes, ledger
         self._behind: dict[Run, float] = {}
-        self._watching: dict[Run, frozenset[int]] = {}
-        self._last_seen = frozenset(table["last_seen"].field.number for table in facts.tables.values())
+        self._watchers: waits.Watchers[Run] = waits.Watchers()
 
     def notice(self, delta: Delta, now: float) -> None:
-        if self._watching:
-            changed = {column.field.number for column in delta}
-            for run, columns in self._watching.items():
-                if not changed.isdisjoint(columns):
-                    self._journal.agenda.set(run, now)
+        for run in self._watchers.woken_by(delta):
+            self._journal.agenda.set(run, now)
+
+    def blinked(self, now: float) -> None:
+        """Nobody has watched for a while, so no condition is known to have held meanwhile."""
+        for run in self._watchers:
+            run.progress.pop("holding", None)
+            self._journal.agenda.set(run, now)
 
     def caught_up(self, as_of: float) -> list[Run]:
         """The runs that were waiting for the facts to reach a time."""
@@ -50,21 +53,23 @@ class Runner:
         """Judges a run's wave or wait on the true facts. True if its next move is a wave, for `launch`."""
         journal, progress = self._journal, run.progress
         self._behind.pop(run, None)
-        self._watching.pop(run, None)
+        self._watchers.drop(run)
         if (wave := run.flight) is not None:
-            if run.unanswered and now < wave.deadline:
-                journal.agenda.set(run, wave.deadline)
-                return False
+            # An order has timed out only when the backend has been heard up to its deadline.
+            if run.unanswered and as_of < wave.deadline:
+                return self._rest(run, wave.deadline, now)
             journal.time_out(run, now)
+            if (fresh := progress.get("fresh", -math.inf)) > as_of:
+                return self._rest(run, fresh, now)
             journal.agenda.set(run, math.inf)
-            if (progress.get("fresh") or -math.inf) > as_of:
-                self._behind[run] = progress["fresh"]
-                return False
-            journal.land(run, now)
+            journal.land(run, now, release=all(order.result == "done" for order in wave.orders))
             if not self._judge(run, wave, now):
                 return False
         steps = run.change.plan.steps
         while "undoing" not in progress:
+            if "stalled" in progress:
+                self.stalled[run] = None
+                return False
             if progress["next"] == len(steps):
                 journal.end(run, "failed" if "detour" in progress else "done", progress.get("detour", ""), now)
                 return False
@@ -73,6 +78,13 @@ class Runner:
             if not self._wait(run, as_of, now):
                 return False
         return True
+
+    def _rest(self, run: Run, until: float, now: float) -> Literal[False]:
+        """Leaves a run until the facts have reached a time."""
+        if until <= now:
+            self._behind[run] = until
+        self._journal.agenda.set(run, until if until > now else math.inf)
+        return False
 
     def _judge(self, run: Run, wave: Wave, now: float) -> bool:
         """Whether the run goes on at once after a wave."""
@@ -84,10 +96,10 @@ class Runner:
         if lost := [order for order in bad if order.result == "unknown" and not order.repeatable]:
             self._give_up(run, f"{_trouble(lost[0])}; it cannot be repeated, and it is not known whether it ran", now)
         elif wave.undoes is None:
-            progress["undoing"] = _trouble(bad[0])
+            self.turn_round(run, _trouble(bad[0]))
             return True
         elif (tries := progress.get("tries", 1)) < _UNDO_TRIES:
-            progress.update(tries=tries + 1, again=True)
+            progress["tries"] = tries + 1
             self._journal.agenda.set(run, now + 2 ** (tries - 1))
         else:
             self._give_up(run, f"{progress['undoing']}; then its undo {_trouble(bad[0])}", now)
@@ -103,50 +115,34 @@ class Runner:
         before = progress.get("waiting"), progress.get("holding")
         try:
             step = run.change.plan.steps[progress["next"]]
-            state, wait, until = waits.check(self._domain, self._facts, step, progress, as_of)
+            state, wait, until, cells = waits.check(self._domain, self._facts, step, progress, as_of)
         except InputError as error:
-            progress["undoing"] = f"its wait cannot be checked: {error}"
+            self.turn_round(run, f"its wait cannot be checked: {error}")
             return True
-        if before != (progress.get("waiting"), progress.get("holding")):
-            self._ledger.change(run.change)
         if state == "waiting":
-            self._watching[run] = wait.condition.needs.columns | self._last_seen
-            if until <= now:
-                self._behind[run] = until
-            self._journal.agenda.set(run, until if until > now else math.inf)
-            return False
+            if before != (progress.get("waiting"), progress.get("holding")):
+                self._ledger.change(run.change)
+            self._watchers.add(run, cells)
+            return self._rest(run, until, now)
+        self._ledger.change(run.change)
         self._journal.agenda.set(run, math.inf)
+        progress.pop("waiting", None)
+        progress.pop("holding", None)
+        reason = f"`{' '.join(wait.condition.text.split())}` did not hold within {show_duration(wait.within)}"
         if state == "met":
             progress["next"] += 1
-            return True
-        reason = f"`{' '.join(wait.condition.text.split())}` did not hold within {show_duration(wait.within)}"
-        if wait.otherwise is None:
-            progress["undoing"] = reason
-            return True
-        progress["detour"] = reason
-        self.stalled[run] = None
-        return False
+        elif wait.otherwise is None:
+            self.turn_round(run, reason)
+        else:
+            progress["detour"], progress["stalled"] = reason, True
+        return True
 
-    def detour(self, run: Run, plan: Plan | None, now: float) -> None:
-        """Replaces the rest of a stalled run's plan by that of the wait's `else`. The earlier steps stay."""
-        change, progress = run.change, run.progress
-        del self.stalled[run]
-        if plan is None:
-            self._journal.end(run, "failed", f"{progress['detour']}, and its else has no plan", now)
-            return
-        progress.update(next=progress["next"] + 1, floor=len(change.waves))
-        steps, cost = [*change.plan.steps[: progress["next"]], *plan.steps], progress.get("paid", 0.0) + plan.cost
-        change.plan = replace(change.plan, steps=steps, tree=[*change.plan.tree, *plan.tree], cost=cost)
-        progress["olds"] = waits.remember_olds(self._domain, self._facts, steps, progress["next"])
-        self._ledger.change(change, plan=True)
-        self._journal.agenda.set(run, now)
-
-    def abort(self, run: Run, reason: str, now: float) -> None:
-        """Turns a run round, once the wave that it has in flight has landed."""
+    def turn_round(self, run: Run, reason: str) -> None:
+        """The run goes back at its next review, once the wave that it has in flight has landed."""
         run.progress.setdefault("undoing", reason)
+        run.progress.pop("waiting", None)
         self.stalled.pop(run, None)
         self._ledger.change(run.change)
-        self._journal.agenda.set(run, now)
 
     def launch(self, run: Run, now: float) -> None:
         """Starts a run's next wave, checked again on the facts as they are now. Only within `Journal.foreseen`."""
@@ -161,25 +157,26 @@ class Runner:
             draft = self.cutter.cut(run.change.plan.steps, progress["next"], invariants, record=True)
         except (Unfit, Excluded) as error:
             facts.rollback(mark)
-            progress["undoing"] = str(error)
+            self.turn_round(run, str(error))
             self._go_back(run, now)
             return
         journal.holds.add(run.held, 1)
         if self._clear_to_go(run, draft, mark):
-            progress.update(next=draft.end, paid=progress.get("paid", 0.0) + draft.cost)
+            progress["next"], progress["paid"] = draft.end, progress.get("paid", 0.0) + draft.cost
             journal.launch(run, draft, run.held, now)
 
     def _clear_to_go(self, run: Run, draft: Draft, mark: int) -> bool:
-        if other := self._journal.blocker(run, draft.touched):
+        if blocked := self._journal.blocker(run, draft.touched | draft.watched):
             self._facts.rollback(mark)
-            self._journal.queue(run, other)
-        return other is None
+            self._journal.queue(run, blocked[0], self._ledger.now)
+        return blocked is None
 
     def _go_back(self, run: Run, now: float) -> None:
         facts, journal, progress = self._facts, self._journal, run.progress
-        if progress.pop("again", False):
+        if "tries" in progress:
             last = run.change.waves[-1]
             orders = [replace(order, result=None, error="") for order in last.orders if order.result != "done"]
+            # With nothing `owned`, the journal waits for fresh facts after it, which is right for an undo action too.
             names = {(write.type, write.name) for order in orders for write in order.writes}
             draft = Draft(0, timeout=last.deadline - last.at, orders=orders, touched=names)
             journal.launch(run, draft, run.held, now, last.undoes)

@@ -7,6 +7,7 @@ from cmape.errors import InputError
 from cmape.execute.holds import Holds
 from cmape.execute.waves import Draft, Unfit, order_for, predictions
 from cmape.language import codec
+from cmape.language.converters import Missing
 from cmape.language.domain import RESTORE, Domain
 from cmape.language.facts import Facts
 from cmape.language.writes import Write
@@ -23,7 +24,8 @@ def to_undo(change: Change) -> list[Wave]:
 def take_back(domain: Domain, facts: Facts, holds: Holds, wave: Wave) -> Draft:
     """Applies the undoing of a wave to the facts. A step with no `undo` keeps its effects on observed attributes.
 
-    A step that certainly did nothing needs no order. Raises `Unfit` if an `undo` cannot run; roll back then.
+    A step that certainly did nothing, or whose object is gone, needs no order. Raises `Unfit` if an `undo` cannot run;
+    roll back then.
     """
     draft, start = Draft(0, timeout=TIMEOUT), facts.mark()
     for order in reversed(wave.orders):
@@ -45,6 +47,8 @@ def _by_action(domain: Domain, facts: Facts, order: Order, draft: Draft) -> bool
     try:
         action, args = domain.ground(facts, step.action, step.args)
         problem = "its precondition does not hold" if action.effect.apply(facts, *args) is None else None
+    except Missing:
+        return False
     except InputError as error:
         problem = str(error)
     if problem is None:

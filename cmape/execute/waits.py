@@ -1,23 +1,28 @@
 """A `wait` step, checked on facts that are fresh."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from cmape.clock import Watch
-from cmape.contracts import Step
+from cmape.contracts import Progress, Step
 from cmape.errors import InputError
 from cmape.language.domain import Domain
-from cmape.language.facts import Facts
+from cmape.language.facts import Delta, Facts
 from cmape.language.runbook import Wait
+
+# A column, and an object's id or None for any.
+Cell = tuple[int, int | None]
+K = TypeVar("K", bound=Hashable)
 
 
 class Verdict(NamedTuple):
-    """While it is `waiting`, look again at `until`, or when the facts change. If `until` is past, they are behind."""
+    """While it is `waiting`, look again at `until`, or when `cells` change. If `until` is past, facts are behind."""
 
     state: Literal["met", "waiting", "timed out"]
     wait: Wait
     until: float = math.inf
+    cells: Sequence[Cell] = ()
 
 
 def remember_olds(domain: Domain, facts: Facts, steps: Sequence[Step], start: int) -> dict[str, Any]:
@@ -33,22 +38,34 @@ def remember_olds(domain: Domain, facts: Facts, steps: Sequence[Step], start: in
     return olds
 
 
-def check(domain: Domain, facts: Facts, step: Step, progress: dict[str, Any], as_of: float) -> Verdict:
-    """The condition must come true `within` its time, then stay so for its `hold`. A silent object proves nothing."""
+def check(domain: Domain, facts: Facts, step: Step, progress: Progress, as_of: float) -> Verdict:
+    """The condition must come true `within` its time, then stay so for its `hold`.
+
+    While one of its objects is silent, it is neither met nor timed out.
+    """
     now = facts.now
     wait, variables = domain.ground_wait(facts, step.site or "", step.args)
+    objects = {
+        n: (type.name, id)
+        for (n, type), id in zip(wait.params.items(), variables, strict=True)
+        if type.kind == "object"
+    }
+    objects = {name: each for name, each in objects.items() if name in wait.needs.variables}
+    cells: list[Cell] = [(facts[type]["last_seen"].field.number, id) for type, id in objects.values()]
+    for read in wait.needs.reads:
+        direct = len(read.path) == 1 and read.variable in objects and not read.path[0].inverse
+        cells.append((read.column, objects[read.variable or ""][1] if direct else None))
     since = progress.setdefault("waiting", now)
     if as_of < since:
-        return Verdict("waiting", wait, since)
+        return Verdict("waiting", wait, since, cells)
+    if any(facts.is_stale(type, id, 0.0) for type, id in objects.values()):
+        progress.pop("holding", None)
+        return Verdict("waiting", wait, math.inf, cells)
     olds = wait.condition.decode_olds(facts, progress.get("olds", {}).get(str(progress["next"]), ()))
-    objects = [
-        (type.name, id) for type, id in zip(wait.params.values(), variables, strict=True) if type.kind == "object"
-    ]
-    silent = any(facts.is_stale(type, id, 0.0) for type, id in objects)
     watch = Watch(now)
     facts.now = watch.moment()
     try:
-        holds = not silent and wait.condition.call(facts, *variables, olds)
+        holds = wait.condition.call(facts, *variables, olds)
     finally:
         facts.now = now
     if holds:
@@ -57,7 +74,33 @@ def check(domain: Domain, facts: Facts, step: Step, progress: dict[str, Any], as
         progress.pop("holding", None)
         until = since + wait.within
     if as_of < until:
-        return Verdict("waiting", wait, min(until, watch.turns))
-    del progress["waiting"]
-    progress.pop("holding", None)
+        return Verdict("waiting", wait, min(until, watch.turns), cells)
     return Verdict("met" if holds else "timed out", wait)
+
+
+class Watchers(Generic[K]):
+    """Who waits for which cells."""
+
+    def __init__(self) -> None:
+        self._cells: dict[K, Sequence[Cell]] = {}
+        self._keys: dict[int, dict[int | None, dict[K, None]]] = {}
+
+    def __iter__(self) -> Iterator[K]:
+        return iter(self._cells)
+
+    def add(self, key: K, cells: Sequence[Cell]) -> None:
+        self._cells[key] = cells
+        for column, id in cells:
+            self._keys.setdefault(column, {}).setdefault(id, {})[key] = None
+
+    def drop(self, key: K) -> None:
+        for column, id in set(self._cells.pop(key, ())):
+            del self._keys[column][id][key]
+            if not self._keys[column][id]:
+                del self._keys[column][id]
+
+    def woken_by(self, delta: Delta) -> Iterator[K]:
+        for column, rows in delta.items() if self._cells else ():
+            if by_id := self._keys.get(column.field.number):
+                for id in (None, *rows):
+                    yield from by_id.get(id, ())

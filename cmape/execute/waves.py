@@ -28,7 +28,7 @@ class Draft:
     """A wave that has been applied to the facts. The plan goes on at the step `end`.
 
     `touched` are the objects that it writes or acts on, and `owned` those whose desired state it writes.
-    `predicted` has the true value of each observed attribute that it set.
+    `watched` is what it affects for the guards. `predicted` has the true value of each observed attribute that it set.
     """
 
     end: int
@@ -37,6 +37,7 @@ class Draft:
     orders: list[Order] = field(default_factory=list)
     touched: set[Name] = field(default_factory=set)
     owned: set[Name] = field(default_factory=set)
+    watched: set[Name] = field(default_factory=set)
     predicted: dict[tuple[Column, int], Any] = field(default_factory=dict)
     booked: Amounts = field(default_factory=dict)
     freed: Amounts = field(default_factory=dict)
@@ -90,7 +91,7 @@ class Cutter:
             booked, freed = self._holds.moved(written)
             own = None if first and last else self._footprint(action, args, written)
             apart = own is None or (touched.isdisjoint(draft.touched) and _independent(own, wave))
-            if not (apart and invariants.admits(written, alone=own is None)):
+            if not (apart and invariants.admits(written)):
                 facts.rollback(mark)
                 break
             if own is not None:
@@ -108,7 +109,7 @@ class Cutter:
             if not last:
                 self._holds.add(freed, 1)
         self._holds.add(set_aside, -1)
-        invariants.end_wave()
+        draft.watched = invariants.end_wave()
         return draft
 
     def _apply(self, step: Step) -> tuple[Action, Variables, Step | None, float]:

@@ -125,10 +125,17 @@ def show(json: Any) -> str:
     if isinstance(json, list | tuple):
         return f"[{', '.join(map(show, json))}]"
     if isinstance(json, dict) and json.keys() == {"nodes", "links", "share"}:
-        return ">".join(map(show, json["nodes"])) + ("" if json["share"] == 1 else f" {json['share']:.0%}")
+        return _show_path(json["nodes"], json["links"]) + ("" if json["share"] == 1 else f" {json['share']:.0%}")
     if isinstance(json, dict):
         return f"{{{', '.join(f'{name}: {show(value)}' for name, value in json.items())}}}"
     return {None: "None", True: "true", False: "false"}[json] if json is None or type(json) is bool else str(json)
+
+
+def _show_path(nodes: Sequence[str], links: Sequence[str]) -> str:
+    """A link is named only if it is not simply called after its ends, as the second of two parallel ones is not."""
+    hops = zip(nodes, links, nodes[1:], strict=False)
+    rest = [b if link in (f"{a}-{b}", f"{b}-{a}") else f"({link})>{b}" for a, link, b in hops]
+    return show(">".join([*nodes[:1], *rest]))
 
 
 def show_call(name: str, args: Iterable[Any]) -> str:

@@ -122,6 +122,9 @@ def _intent(domain: Domain, document: Document[IntentSpec]) -> Intent:
     where, ensure, clear = _condition(scope, spec.where), scope.condition(spec.ensure), _condition(scope, spec.clear)
     last_seen = [scope.number(f"{variable}.last_seen") for variable in spec.each]
     by = domain.body(scope, [spec.by], name, spec.minimize, spec.prefer)
+    otherwise = domain.body(scope, [spec.otherwise], f"{name}.otherwise") if spec.otherwise else None
+    planning = needs_of(by.first)
+    planning.add(needs_of(otherwise.first if otherwise else None))
     learning = _learning(scope, spec.learn) if spec.learn else None
     if spec.strategy != "plan":
         if learning is None:
@@ -141,11 +144,11 @@ def _intent(domain: Domain, document: Document[IntentSpec]) -> Intent:
         clear,
         _order(scope, spec.order_by) if spec.order_by else None,
         by,
-        domain.body(scope, [spec.otherwise], f"{name}.otherwise") if spec.otherwise else None,
+        otherwise,
         spec.attempts or (3 if spec.otherwise else float("inf")),
         read_window(spec.during) if spec.during else None,
         learning if spec.strategy != "plan" else None,
-        needs_of(by.first),
+        planning,
     )
 
 

@@ -6,7 +6,7 @@ import keyword
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from cmape.errors import InputError, unknown
@@ -85,7 +85,10 @@ def _row_encoder(fields: Iterable[Field]) -> converters.Converter:
 
 
 class Schema:
-    """Declaring a type again adds attributes to it. The same vocabularies in the same order give the same numbers."""
+    """Declaring a type again adds attributes to it, or gives them new defaults.
+
+    The same vocabularies in the same order give the same numbers.
+    """
 
     def __init__(self, vocabularies: Iterable[Vocabulary]) -> None:
         vocabularies = [_PLAN, *vocabularies]
@@ -122,6 +125,15 @@ class Schema:
             if known := self.types[owner].get(name):
                 if known.type != new.type:
                     raise InputError(f"{known} is already declared as {known.type}", place_of(name))
+                # `observed` is what an attribute is when nothing is said.
+                same_kind = known.kind == new.kind or (known.kind, new.kind) == ("desired", "observed")
+                if not same_kind or known.declared.formula != declared.formula:
+                    raise InputError(
+                        f"{known} is already declared, as {known.kind}; choose another name", place_of(name)
+                    )
+                if declared.default is not None:
+                    known.declared = replace(known.declared, default=declared.default)
+                    known.default = self._default(known)
                 continue
             self.types[owner][new.name] = new
             if declared.formula is None and declared.inverse is None:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from bisect import insort
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,15 +27,17 @@ class Monitor:
         self._tidiers = [app.tidy for app in apps if app.tidy]
         self._tidy_at = -math.inf
         self._edits: list[list[Write]] = []
+        # News of objects that are not there, kept for as long as their creation may still be on its way.
+        self._early: dict[tuple[str, str], list[Observation]] = {}
 
     def observe(self, loop: Any, now: float) -> Sequence[Outcome]:
         """Writes all news to the facts, and gives the outcomes of orders."""
         facts, report = self._facts, self._backend.poll(now)
-        self.as_of = report.as_of
         for observation in report.observations:
-            for left_out in codec.apply(facts, self._newest(observation)):
-                self._ledger.say(logging.DEBUG, f"an observation was left out: {left_out}")
-            self._stamp(observation)
+            self._take(observation)
+        self.as_of = report.as_of
+        if self._early:
+            self._early = {name: news for name, news in self._early.items() if news[-1].at > report.as_of}
         for key, value in report.memory.items():
             self._ledger.remember(BACKEND_MEMORY + key, value)
         mark = facts.mark()
@@ -57,16 +60,28 @@ class Monitor:
     def due(self, now: float) -> float:
         return now if self.inbox else self._backend.due()
 
+    def _take(self, observation: Observation) -> None:
+        for left_out in codec.apply(self._facts, self._newest(observation)):
+            self._ledger.say(logging.DEBUG, f"an observation was left out: {left_out}")
+        self._stamp(observation)
+        for write in observation.writes if self._early else ():
+            if write.op == "create":
+                for news in self._early.pop((write.type, write.name), ()):
+                    self._take(news)
+
     def _newest(self, observation: Observation) -> list[Write]:
-        """The writes, less the attributes for which something later is already known."""
-        writes = []
+        """The writes, less those that something later has overtaken."""
+        at, writes = observation.at, []
+        created = {(write.type, write.name) for write in observation.writes if write.op == "create"}
         for write in observation.writes:
             table = self._facts.tables.get(write.type)
-            if table and write.values and (id := table.find(write.name)):
-                columns = table.columns
-                late = {n for n in write.values if n in columns and columns[n].seen.get(id, -math.inf) > observation.at}
-                if late:
-                    write = write._replace(values={n: value for n, value in write.values.items() if n not in late})
+            if table and (id := table.find(write.name)):
+                named = table.stored if write.op == "delete" else [table.columns.get(name) for name in write.values]
+                if late := {c.field.name for c in named if c and c.seen.get(id, -math.inf) > at}:
+                    write = write._replace(op="set", values={n: v for n, v in write.values.items() if n not in late})
+            elif at > self.as_of and (write.type, write.name) not in created:
+                early = self._early.setdefault((write.type, write.name), [])
+                insort(early, Observation(at, [write]), key=lambda news: news.at)
             writes.append(write)
         return writes
 

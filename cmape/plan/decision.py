@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from random import Random
@@ -22,6 +22,8 @@ from cmape.plan.twin import Twin
 BUDGET, PATIENCE = 1_000_000, 5_000
 # With a worker, a search that has found nothing after this long goes there.
 INLINE_SECONDS = 0.05
+# The same for the searches that cannot: those for an `otherwise` or an `else`, and checks of a plan.
+_SHORT_SECONDS = 1.0
 _MAX_GROUND_CHOICES = 256
 
 # Runs `search` for an intent's `by` on a snapshot of the facts, in another process.
@@ -32,9 +34,15 @@ class Searching(Exception):
     """The answer is being worked out elsewhere. Ask again later."""
 
 
-def still_fits(facts: Facts, body: Body, variables: Variables, plan: Plan) -> bool:
+def search_here(facts: Facts, body: Body, variables: Variables, query: Query, worker: Worker | None) -> Result:
+    """A search that holds up the loop, and so is cut short where the clock is real."""
+    query = query._replace(budget=BUDGET, patience=PATIENCE)
+    return search(facts, body, variables, query, _SHORT_SECONDS if worker else math.inf)
+
+
+def still_fits(facts: Facts, body: Body, variables: Variables, plan: Plan, worker: Worker | None) -> bool:
     """Whether the same methods still lead to the same steps."""
-    return bool(search(facts, body, variables, Query(tree=plan.tree, budget=BUDGET)).plans)
+    return bool(search_here(facts, body, variables, Query(tree=plan.tree), worker).plans)
 
 
 @dataclass
@@ -95,21 +103,24 @@ class Decision:
 
     def search(self, query: Query) -> Sequence[Plan]:
         facts, violation = self.facts, self.violation
-        query = replace(query, budget=BUDGET, patience=PATIENCE)
+        query = query._replace(budget=BUDGET, patience=PATIENCE)
         worker = self.worker if self.body is self.intent.by else None
         if worker and query in violation.searches:
             result: Result = violation.searches[query].result()
-            plans = [plan for plan in result.plans if still_fits(facts, self.body, violation.binding, plan)]
+            plans = [plan for plan in result.plans if still_fits(facts, self.body, violation.binding, plan, worker)]
             if result.plans and not plans:
                 violation.searches.clear()
                 raise Searching
             self.outdated = True
-        else:
-            result = search(facts, self.body, violation.binding, query, INLINE_SECONDS if worker else math.inf)
+        elif worker:
+            result = search(facts, self.body, violation.binding, query, INLINE_SECONDS)
             plans = result.plans
-            if worker and result.status == "timeout":
+            if result.status == "timeout":
                 violation.searches[query] = worker(self.intent.name, facts.snapshot(), violation.binding, query)
                 raise Searching
+        else:
+            result = search_here(facts, self.body, violation.binding, query, self.worker)
+            plans = result.plans
         self.expansions += result.expansions
         self.reason = self.reason or result.reason
         return plans

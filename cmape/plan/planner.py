@@ -12,8 +12,8 @@ from cmape.knowledge.ledger import Ledger
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.policy import Intent
-from cmape.plan.decision import BUDGET, PATIENCE, Decision, Searching, Worker, still_fits
-from cmape.plan.htn.search import Query, search
+from cmape.plan.decision import Decision, Searching, Worker, search_here, still_fits
+from cmape.plan.htn.search import Query
 from cmape.plan.rewards import Rewards
 from cmape.plan.strategies import STRATEGIES, Pick
 from cmape.plan.twin import Twin
@@ -102,13 +102,12 @@ class Planner:
             if change.status == "approved":
                 binding = intent.selection.find(facts, change.subject) if intent else None
                 body = intent and (intent.otherwise if change.decision.get("otherwise") else intent.by)
-                fits = body and binding is not None and still_fits(facts, body, binding, change.plan)
+                fits = body and binding is not None and still_fits(facts, body, binding, change.plan, self._worker)
                 return change.plan if fits else None
             step = change.plan.steps[change.progress["next"]]
             wait, variables = self._domain.ground_wait(facts, step.site or "", step.args)
             assert wait.otherwise is not None
-            query = Query(top=1, budget=BUDGET, patience=PATIENCE)
-            return next(iter(search(facts, wait.otherwise, variables, query).plans), None)
+            return next(iter(search_here(facts, wait.otherwise, variables, Query(top=1), self._worker).plans), None)
         except InputError as error:
             self._ledger.error(change.intent, error)
             return None

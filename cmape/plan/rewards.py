@@ -51,9 +51,11 @@ class Rewards:
         for name in learners:
             self._load(name, stored)
         saved = {int(k.removeprefix(_MEMORY)): v for k, v in stored.memory.items() if k.startswith(_MEMORY)}
+        still_open = {change.id for change in stored.changes}
         for id, pending in sorted(saved.items()):
             name = pending["intent"]
-            if name in learners and pending["signature"] == self._digest(name):
+            followed = "due" in pending or id in still_open
+            if followed and name in learners and pending["signature"] == self._digest(name):
                 self._pending[id] = pending
                 if "next" not in pending:
                     self._latest[name] = id

@@ -14,6 +14,7 @@ from tests.chaos import invariants, world
 OPERATOR_EVENTS = 70
 EVENTS = OPERATOR_EVENTS + world.NETWORK_EVENTS
 CALM = 600.0
+CRASHES = ["before its commit", "after any commit", "before sending", "after sending"]
 WEIGHTS = {
     "request_slice": 30,
     "release_slice": 8,
@@ -40,8 +41,10 @@ class Storm:
     def __init__(self, seed, url="sqlite://"):
         self.random, self.seen = Random(f"storm {seed}"), Counter()
         self.setups = world.setups(seed)
-        self.backend, self.setup = self.setups[0].backend, self.setups[0]
+        self.backend, self.setup = self.setups[0].backend, self.setups[seed // 4 % 4]
         self.seen.update(fault.kind for fault in self.backend.scenario.spec.faults)
+        # Where no step's fate can be unknown, only an undo by hand may break a guard or stop an intent.
+        self.certain = not self.seen.keys() & {"slow-step", "unanswered-step", "partial-step"}
         self.knowledge = KnowledgeBase(url)
         self.knowledge.acquire("storm", lease=3600)
         self.now = self.due = self.away_until = 0.0
@@ -73,9 +76,11 @@ class Storm:
             self.journaled.update(order.id for wave in batch.waves.values() for order in wave.orders)
         if away:
             raise Unavailable("the database is away")
+        if self.doom == "after any commit" and self.random.random() < 0.3:
+            raise Crash
 
     def apply(self, orders, now):
-        assert self.setup.mode != "shadow" or all(int(o.id.split(".")[0]) <= self.last_before_shadow for o in orders)
+        assert self.setup.mode != "shadow", "it acted in shadow mode"
         for order in orders:
             assert order.id in self.journaled, "sent unjournaled"
             assert order.repeatable or order.id not in self.sent, f"{order.action} ran twice"
@@ -146,6 +151,10 @@ class Storm:
             invariants.nothing_overbooked(facts, self.before)
         if not runs:
             invariants.nothing_held(facts)
+            assert not self.loop.executor.journal.owners
+            assert not self.loop.executor.journal.touchers
+        if self.certain:
+            assert self.backend.world["Service"]["drained"].array.sum() < 2, "a guard was broken on the network"
         subjects = [(r.change.intent, *r.change.subject) for r in runs.values() if r.change.subject and not r.change.by]
         assert len(subjects) == len(set(subjects)), "two changes for one object"
         for name in [name for name, answer in self.requests.items() if answer.done()]:
@@ -156,12 +165,23 @@ class Storm:
     def calm_down(self):
         """With the faults over and the brakes off, everything must come right."""
         self.doom = None
-        self.advance(world.STORM + 120)
-        self.reload("", self.setups[0])
+        self.advance(world.STORM + 60)
+        if self.certain and not self.backend.scenario.spec.faults:
+            assert not self.seen["breaker"]
+            assert not self.seen["stopped"]
+        if self.setup.mode == "shadow":
+            self.reload("", self.setups[0])
         for _ in range(2):
-            self.resume("", forgive=True)
-            self.advance(self.now + CALM / 2)
+            self.resume("")
+            self.advance(self.now + CALM / 3)
+        for name in ("flows-connected", "flows-withdrawn", "slices-released", "slices-decided"):
+            for violation in self.loop.analyzer.trackers[name].violations.values():
+                assert violation.why.startswith("held back"), f"{name}{violation.subject} is stuck: {violation.why}"
+        self.reload("", self.setups[0])
+        self.resume("", forgive=True)
+        self.advance(self.now + CALM / 3)
         loop, truth = self.loop, self.backend.world
+        assert not [key for key in self.knowledge.load().memory if key.startswith("reward/")]
         assert not loop.executor.journal.runs, "a change is still open"
         assert not invariants.differences(
             invariants.state(loop.facts, ["desired"]), invariants.state(truth, ["desired"])
@@ -230,6 +250,7 @@ class Storm:
                     if change := self.knowledge.change(id):
                         loop.executor.undo(change, "storm")
                         self.seen["undo by hand"] += 1
+                        self.certain &= change.intent != "services"
 
             self.ask(request)
 
@@ -254,16 +275,14 @@ class Storm:
         doom, self.doom = self.doom, None
         if self.loop.close(self.now):
             before = invariants.state(self.loop.facts)
-            if self.setup.mode != "shadow":
-                self.last_before_shadow = max([0, *self.loop.executor.journal.runs])
-            self.setup = setup or self.random.choices(self.setups, [3, 3, 3, 1])[0]
+            self.setup = setup or self.random.choices(self.setups, [2, 3, 3, 2, 1])[0]
             self.start()
             assert not invariants.differences(before, invariants.state(self.loop.facts))
             self.seen["reload"] += 1
         self.doom = doom
 
     def crash(self, _):
-        self.doom = self.random.choice(["before its commit", "before sending", "after sending"])
+        self.doom = self.random.choice(CRASHES)
 
 
 def run(seed, url="sqlite://"):

@@ -8,7 +8,7 @@ from tests.chaos import storm, world
 @pytest.mark.parametrize("first", [0, 12])
 def test_the_invariants_hold_through_storms_that_reach_every_fault(first):
     seen = sum((storm.run(seed) for seed in range(first, first + 12)), Counter())
-    crashes = {f"crash {point}" for point in ("before its commit", "before sending", "after sending")}
+    crashes = {f"crash {point}" for point in storm.CRASHES}
     outcomes = {"done", "undone", "proposed", "reload", "undo by hand"}
     assert {fault["kind"] for fault in world.FAULTS} | crashes | outcomes <= seen.keys()
 

@@ -42,16 +42,23 @@ def editions():
     """Configurations to reload between: the shipped files and a runbook of steps that cannot be repeated."""
     learn = {"observe": ["service.load > 70%"], "reward": "(10 if service.healthy else 0) - plan.cost", "after": 2}
     healthy = merged(HEALTHY, {"otherwise": "open_ticket(service)", "strategy": "1P2L", "learn": learn})
+    wait = {"wait": "service.healthy", "within": 8, "hold": 1, "else": ["fail_over(service)", "undrain(service)"]}
+    steps = ["drain(service)", "restart(service)", wait, "undrain(service)"]
+    edited = merged(SERVICES, {"tasks": {"heal_gently": {"methods": {"drained": {"do": steps}}}}})
+    gently = merged(healthy, {"by": "heal_gently(service)", "strategy": "plan"})
+    blank = merged(healthy, {"mode": "approve", "strategy": "learn", "learn": {"options": {"discount": 0.5}}})
     variants = [
-        ("auto", healthy),
-        ("auto", merged(healthy, {"by": "heal_gently(service)", "strategy": "plan"})),
-        ("auto", merged(healthy, {"mode": "approve", "strategy": "learn", "learn": {"options": {"discount": 0.5}}})),
-        ("shadow", healthy),
+        ("auto", SERVICES, healthy),
+        ("auto", SERVICES, gently),
+        ("auto", edited, gently),
+        ("auto", SERVICES, blank),
+        ("shadow", SERVICES, healthy),
     ]
+    guard = "never: all(service.drained for service in Service)"
     setups = []
     with TemporaryDirectory() as folder:
         file = Path(folder) / "all.yaml"
-        for mode, intent in variants:
+        for mode, domain, intent in variants:
             config = {
                 "mode": mode,
                 "backend": {"scenario": "all.yaml"},
@@ -60,7 +67,7 @@ def editions():
                 "approve_within": 40,
                 "retention": 200,
             }
-            parts = [("Config", config), ("Domain", SERVICES), ("Intent", intent), ("Scenario", {})]
+            parts = [("Config", config), ("Domain", domain), ("Intent", intent), ("Guard", guard), ("Scenario", {})]
             file.write_bytes(b"\n---\n".join(orjson.dumps(document(kind, "services", spec)) for kind, spec in parts))
             setups.append(assembly.load(file))
     return setups

@@ -23,8 +23,7 @@ _AGAIN = object()
 _End = Literal["exhausted", "satisfied", "cut"]
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     """What to look for.
 
     `top` is how many of the best plans to find, or 0 for just the first in written order. They differ in their steps,
