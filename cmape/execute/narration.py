@@ -15,7 +15,7 @@ _UNITS = {"rate": show_rate, "duration": show_duration}
 _PREFIXES = {"proposed": "awaits approval: ", "shadowed": "would do: ", "refused": "refused: "}
 
 
-def _in_words(plan: Plan, domain: Domain | None) -> str:
+def steps_in_words(plan: Plan, domain: Domain | None = None) -> str:
     actions = plan.actions
     shown = [codec.show_call(step.action, _with_units(step, domain)) for step in actions[:_STEPS_SHOWN]]
     words = "; ".join(text if len(text) <= _STEP_WIDTH else f"{text[: _STEP_WIDTH - 4]}...)" for text in shown)
@@ -41,12 +41,12 @@ def decided(change: Change, domain: Domain | None, ledger: Ledger) -> None:
     elif learning := decision.get("learning"):
         expects = f" expects {learning['option'][1]:.4g}" if decision["strategy"] != "learn" else ""
         notes.append(f"{decision['strategy']}{expects}{', exploring' * decision['explores']}")
-    line = f"{_PREFIXES.get(change.status, '')}{method}{_in_words(change.plan, domain)}"
+    line = f"{_PREFIXES.get(change.status, '')}{method}{steps_in_words(change.plan, domain)}"
     ledger.say(logging.INFO, f"{_title(change)} {line}" + (f" [{'; '.join(notes)}]" if notes else ""))
 
 
 def detoured(change: Change, plan: Plan, domain: Domain, ledger: Ledger) -> None:
-    ledger.say(logging.INFO, f"{_title(change)} {change.progress['detour']}, so: {_in_words(plan, domain)}")
+    ledger.say(logging.INFO, f"{_title(change)} {change.progress['detour']}, so: {steps_in_words(plan, domain)}")
 
 
 def ended(change: Change, ledger: Ledger) -> None:

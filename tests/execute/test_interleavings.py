@@ -107,7 +107,7 @@ def test_a_violation_that_had_no_plan_on_a_prediction_is_looked_at_when_that_fai
         "when": 'not Service["spare"].drained',
         "set": {"service.healthy": True, 'Service["spare"].drained': True},
     }
-    scenario = fails("a", "b", "spare", faults=[{"kind": "refused-step", "until": 10.05}])
+    scenario = fails("a", "b", "spare", faults=[{"kind": "refused-step", "delay": 1, "until": 10.5}])
     scenario["events"][0]["where"] = 'service.name != "spare"'
     intents = {"healthy": merged(HEALTHY, "{by: take(service), attempts: 1}")}
     rig = Rig(tmp_path, scenario, merged(SERVICES, {"actions": {"take": take}}), intents).run(3600)
