@@ -43,19 +43,13 @@ def whole_change(whole: Json) -> Iterator[str]:
     yield from change(whole)
     for branch in whole["tree"]:
         method = "" if branch["method"] is None else f" by {branch['method'] or 'nothing: it holds already'}"
-        yield f"{'  ' * (branch['depth'] + 1)}{branch['name']}({', '.join(map(_value, branch['args']))}){method}"
+        yield f"{'  ' * (branch['depth'] + 1)}{branch['summary']}{method}"
     for wave in whole["waves"]:
         undoes = "" if wave["undoes"] is None else f", undoing wave {wave['undoes']}"
         results = [
             f"{order['action']} {order['result'] or 'is in flight'} {order['error']}" for order in wave["orders"]
         ]
         yield f"wave {wave['number']} at {_when(wave['at'])}{undoes}: {'; '.join(map(str.strip, results))}"
-
-
-def _value(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    return ">".join(value["nodes"]) if isinstance(value, dict) and "nodes" in value else str(value)
 
 
 def changes(page: Json) -> Iterable[str]:
@@ -81,7 +75,8 @@ def brakes(state: Json) -> Iterator[str]:
 
 def drain(drain: Json) -> Iterator[str]:
     window = "".join(f" {word} {_when(drain[word])}" for word in ("from", "until") if drain[word] is not None)
-    yield f"The {drain['kind']} {drain['name']} is {drain['state']}{window}."
+    state = "scheduled to be drained" if drain["state"] == "scheduled" else drain["state"]
+    yield f"The {drain['kind']} {drain['name']} is {state}{window}."
 
 
 def status(status: Json) -> Iterator[str]:
@@ -89,6 +84,8 @@ def status(status: Json) -> Iterator[str]:
     yield f"cmape {status['version']}, up {age}, {status['phase']} in {status['mode']} mode on {status['database']}"
     if status["reload_error"]:
         yield f"The last reload failed: {status['reload_error']}"
+    if status["clock_warning"]:
+        yield f"Warning: {status['clock_warning']}"
     if not status["ready"]:
         yield f"Not ready: {status['trouble']}"
         return

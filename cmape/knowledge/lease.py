@@ -16,8 +16,11 @@ from cmape.knowledge.tables import lease
 
 # The share of a lease that we count on, since our clock and the database's may run at different speeds.
 _TRUSTED = 0.9
-# Where there is one, the clock that also counts the time that the machine was suspended.
-_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+def uptime() -> float:
+    """Seconds on a clock that never steps and, where there is one such, also runs while the machine is suspended."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 def claim(database: Database, connection: Connection, holder: str, token: str, seconds: float) -> bool:
@@ -51,7 +54,7 @@ class Lease:
 
     def acquire(self, holder: str, seconds: float) -> Mapping[Any, Any] | None:
         """Takes the lease and migrates the schema. Gives the lease's row, or None while another holds it."""
-        database, started = self._database, time.clock_gettime(_CLOCK)
+        database, started = self._database, uptime()
         self._epoch = None
         behind = schema.peek(database) != schema.NEWEST
         database.driver.lock()
@@ -75,7 +78,7 @@ class Lease:
         """A transaction that no takeover can overlap. It extends the lease, and sets these columns of its row."""
         if self._epoch is None:
             raise Fenced(f"this process is not the writer of {self._database.label}")
-        started = time.clock_gettime(_CLOCK)
+        started = uptime()
         with self._database.transaction(write=True) as connection:
             if not connection.execute(self._extend, {"held": self._epoch, "span": self._seconds, **marks}).rowcount:
                 self._epoch = None
@@ -86,7 +89,7 @@ class Lease:
 
     def running(self) -> bool:
         """True only if nobody else can have taken the lease."""
-        return self._epoch is not None and (self._database.driver.locks or time.clock_gettime(_CLOCK) < self._until)
+        return self._epoch is not None and (self._database.driver.locks or uptime() < self._until)
 
     def release(self) -> None:
         """Lets a standby take over at once. If the database is away, the lease runs out by itself."""

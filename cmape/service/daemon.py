@@ -17,6 +17,7 @@ from cmape.knowledge.ledger import log
 from cmape.knowledge.store import KnowledgeBase
 from cmape.service import settings, state
 from cmape.service.api.app import create_app
+from cmape.service.api.connection import Connection
 from cmape.service.api.door import Door
 from cmape.service.desk import NotReady
 from cmape.service.driver import Driver
@@ -59,7 +60,7 @@ def run(config: Path | None, listen: str | None, folder: Path | None) -> None:
         reloader = Reloader(config, folder, files, driver, door)
         options = uvicorn.Config(
             door.before(create_app(driver, reloader)),
-            http="httptools",
+            http=Connection,
             ws="none",
             lifespan="off",
             log_config=None,

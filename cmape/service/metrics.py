@@ -20,7 +20,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from cmape.assembly import Setup
 from cmape.contracts import OPEN, Change, Status
-from cmape.execute.executor import RECONCILE
+from cmape.execute.reconciler import RECONCILE
 from cmape.loop import STAGES, Cycle, Loop
 
 _READ_EVERY = 1.0
@@ -69,9 +69,9 @@ class Metrics:
         self.violations = Gauge("intent_violations", "Objects for which an intent is broken.", intent, **own)
         self.stopped = Gauge("intent_stopped", "1 while an intent is stopped.", intent, **own)
         self.changes = Counter("changes", "Changes that ended, by outcome.", ["intent", "status"], **own)
-        self.steps = Counter(
-            "steps", "Steps of changes that are done, such as `admit` and `refuse`.", ["action"], **own
-        )
+        self.steps = Counter("steps", "Steps of changes that are done.", ["action"], **own)
+        self.admissions = Counter("slice_admissions", "Slice requests that were admitted.", **own)
+        self.refusals = Counter("slice_refusals", "Slice requests that were refused.", **own)
         self.open = Gauge("changes_open", "Changes that are `proposed`, `approved` or `running`.", ["status"], **own)
         self.recovery = Histogram(
             "recovery_seconds", "How long an intent was broken for an object.", intent, buckets=_RECOVERY_BUCKETS, **own
@@ -166,14 +166,22 @@ class Metrics:
 
     def _ended(self, change: Change) -> None:
         self.changes.labels(change.intent, change.status).inc()
-        for step in change.plan.actions if change.status == "done" else ():
-            self.steps.labels(step.action).inc()
+        if change.status == "done":
+            for step in change.plan.actions:
+                self.steps.labels(step.action).inc()
+            self._count_slices(change)
         progress = self.learning.get(change.intent)
         if progress and "learning" in change.decision and not change.progress.get("overruled"):
             progress.decisions += 1
             progress.explorations += change.decision["explores"]
             self.decisions.labels(change.intent).inc()
             self.explorations.labels(change.intent).inc(change.decision["explores"])
+
+    def _count_slices(self, change: Change) -> None:
+        """Goes by the status that was written, since a domain may call its actions anything."""
+        for write in (write for wave in change.waves for order in wave.orders for write in order.writes):
+            if write.type == "Slice" and (status := write.values.get("status")) in ("admitted", "refused"):
+                (self.admissions if status == "admitted" else self.refusals).inc()
 
     def read(self, loop: Loop, setup: Setup) -> None:
         """Sets the gauges. Those that take work are read about once a second, and the apps' only if facts changed."""

@@ -62,7 +62,10 @@ class Reloader:
                 raise NotReady(self.error) from None
             self._took_effect(files)
             restart = [key for key, value in files.fixed.items() if value != self._fixed[key]]
-            log.warning("reloaded by %s%s", who, f"; a restart is needed for {', '.join(restart)}" if restart else "")
+            if restart:
+                log.warning("reloaded by %s; a restart is needed for %s", who, ", ".join(restart))
+            else:
+                log.info("reloaded by %s", who)
             self._record(who)
             return restart
 

@@ -1,4 +1,4 @@
-"""The daemon's time, which never goes back, and the alarm that wakes its loop."""
+"""The daemon's time, which never goes back or leaps, and the alarm that wakes its loop."""
 
 import math
 import threading
@@ -10,24 +10,46 @@ from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
+from cmape.knowledge.lease import uptime
+from cmape.knowledge.ledger import log
+from cmape.network.units import show_duration
+
 TICK = 1.0
-# The pace of the loop's time while it waits for a wall clock that has stepped back.
-_SLEW = 0.95
+# How much slower or faster the loop's time runs while it closes a gap to the wall clock.
+_SLEW = 0.05
+# A longer step forward may be a mistake, and following it would end slices and delete history for good.
+_LONGEST_STEP = 60.0
 
 
 class Clock:
-    """The wall clock, except that after a step back it runs on, a little slowly, until the wall clock catches up."""
+    """The wall clock, except that after a step back, or a long one forward, it runs on and closes the gap slowly."""
 
-    def __init__(self, wall: Callable[[], float] = time.time, steady: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, wall: Callable[[], float] = time.time, steady: Callable[[], float] = uptime) -> None:
         self._wall, self._steady = wall, steady
         self._last, self._read_at = wall(), steady()
         self.ahead = 0.0
 
     def now(self) -> float:
         wall, steady = self._wall(), self._steady()
-        self._last, self._read_at = max(wall, self._last + _SLEW * (steady - self._read_at)), steady
+        passed, self._read_at, known = steady - self._read_at, steady, self.warning
+        if wall > self._last + passed + _LONGEST_STEP:
+            self._last += (1 + _SLEW) * passed
+        else:
+            self._last = max(wall, self._last + (1 - _SLEW) * passed)
         self.ahead = self._last - wall
+        if not known and self.warning:
+            log.warning("%s", self.warning)
         return self._last
+
+    @property
+    def warning(self) -> str:
+        """What an operator should know about a gap to the wall clock, or nothing."""
+        if abs(self.ahead) <= _LONGEST_STEP:
+            return ""
+        gap = show_duration(round(abs(self.ahead)))
+        if self.ahead > 0:
+            return f"the wall clock is {gap} behind the loop's time, which windows and expiry follow"
+        return f"the wall clock has stepped {gap} ahead of the loop's time; if it is right, restart the daemon"
 
     def reach(self, moment: float) -> None:
         """Moves on to a time that an earlier run had got to."""

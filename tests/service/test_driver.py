@@ -10,6 +10,7 @@ import pytest
 
 from cmape import assembly
 from cmape.knowledge.store import KnowledgeBase
+from cmape.service.api import intents, slices
 from cmape.service.desk import NotReady
 from cmape.service.driver import Driver
 from cmape.service.metrics import Metrics
@@ -83,6 +84,29 @@ def test_the_loop_goes_on_through_a_step_of_years_forward_and_back(driver):
     step[0] = 0
     assert ask(driver, lambda loop: loop.facts.now) > ahead > time.time() + 9e7
     assert not driver.trouble()
+
+
+def test_a_wrong_step_forward_costs_no_history(driver):
+    step = [0]
+    ask(driver, lambda loop: loop.ledger.act("someone", "something"))
+    ask(driver, lambda _: setattr(driver, "clock", Clock(lambda: time.time() + step[0])))
+    step[0] = 1e8
+    wait_for(lambda: driver.clock.warning)
+    assert ask(driver, lambda loop: loop.facts.now) < time.time() + 60
+    assert [row.act.who for row in driver.knowledge.acts()] == ["someone"]
+
+
+def test_requests_do_not_pile_up_without_end_in_a_pause(driver, monkeypatch):
+    def request(name):
+        ask(driver, lambda loop: slices._request(loop, name, {"tenant": "acme", "sst": 1, "duration": 60.0}, "test"))
+
+    monkeypatch.setattr(intents, "_MOST_WAITING", 2)
+    ask(driver, lambda loop: loop.executor.brakes.pause("test", "", None))
+    for name in ("first", "second", "first"):
+        request(name)
+    with pytest.raises(NotReady, match="2 slices are already waiting"):
+        request("third")
+    assert not ask(driver, lambda loop: loop.facts["Slice"].find("third"))
 
 
 def test_a_start_that_outlasts_the_lease_does_not_lose_it_to_a_standby(tmp_path, postgres):

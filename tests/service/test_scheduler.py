@@ -10,6 +10,17 @@ from cmape.service import scheduler
 from cmape.service.scheduler import Alarm, Clock
 
 
+@pytest.mark.parametrize(("step", "followed"), [(30, True), (3600, False), (1e9, False)])
+def test_a_long_step_forward_is_not_followed_and_leaves_no_trace_once_it_is_put_right(step, followed, caplog):
+    times = {"wall": 1000.0, "steady": 0.0}
+    clock = Clock(lambda: times["wall"], lambda: times["steady"])
+    times.update(wall=1010 + step, steady=10)
+    assert [clock.now(), clock.now()] == [times["wall"] if followed else 1010.5] * 2
+    assert caplog.text.count("restart the daemon") == bool(clock.warning) == (not followed)
+    times.update(wall=2000, steady=1000)
+    assert (clock.now(), clock.warning) == (2000, "")
+
+
 def test_after_a_step_back_time_runs_on_until_the_wall_clock_has_caught_up():
     times = {"wall": 1000.0, "steady": 0.0}
     clock, readings = Clock(lambda: times["wall"], lambda: times["steady"]), []

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.service.daemons import Daemon, configure
-from tests.service.networks import ring
+from tests.service.networks import add_flow, ring
 
 CORE_CPU, MIOT_CPU = 300, 25
 
@@ -98,3 +98,21 @@ def test_a_slice_is_not_admitted_while_its_step_is_in_flight_and_a_stop_lets_tha
     answer = request(daemon, "shadowed")
     assert (answer.status_code, answer.json()["reason"]) == (202, "in shadow mode, changes are only recorded")
     assert booked(daemon) == MIOT_CPU
+
+
+def test_a_flow_and_a_virtual_link_never_share_a_name_whichever_comes_first(daemon):
+    assert add_flow(daemon, "door/1").status_code == 201
+    late_slice = request(daemon, "door")
+    assert (late_slice.status_code, "a flow named 'door/1'" in late_slice.json()["detail"]) == (409, True)
+    assert daemon.http.delete("/api/v1/flows/door/1").status_code == 204
+    assert request(daemon, "door").json()["flows"] == ["door/1"]
+    for refused in (add_flow(daemon, "door/1"), add_flow(daemon, "door/2"), daemon.http.delete("/api/v1/flows/door/1")):
+        assert (refused.status_code, "of the slice 'door'" in refused.json()["detail"]) == (409, True)
+
+
+def test_admissions_and_refusals_are_counted_once_each(daemon):
+    names = ("cmape_slice_admissions_total", "cmape_slice_refusals_total")
+    before = [*map(daemon.metric, names)]
+    for name, price in [("paid", None), ("unpaid", 1), ("unpaid too", 1)] * 2:
+        request(daemon, name, price=price)
+    assert [*map(daemon.metric, names)] == [before[0] + 1, before[1] + 2]

@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from cmape.contracts import Change, Order, Status
 from cmape.errors import InputError
 from cmape.execute.narration import steps_in_words
+from cmape.language.codec import show_call
 from cmape.loop import Loop
 from cmape.service.api.wire import Cursor, Limit, Name, Page, Problem, page, reply, who
 from cmape.service.driver import Driver
@@ -24,7 +25,7 @@ def summary(change: Change) -> dict[str, Any]:
         "status": change.status,
         "reason": change.reason,
         "by": change.by,
-        "summary": steps_in_words(change),
+        "summary": steps_in_words(change.plan),
     }
 
 
@@ -35,7 +36,7 @@ def _with_steps(change: Change) -> dict[str, Any]:
 
 def _whole(change: Change) -> dict[str, Any]:
     return _with_steps(change) | {
-        "tree": [branch._asdict() for branch in change.plan.tree],
+        "tree": [each._asdict() | {"summary": show_call(each.name, each.args)} for each in change.plan.tree],
         "decision": change.decision,
         "waves": [
             {"number": wave.number, "at": wave.at, "undoes": wave.undoes, "orders": [*map(_order, wave.orders)]}

@@ -13,11 +13,16 @@ from cmape.loop import Loop
 from cmape.service.api.wire import Cursor, Limit, Page, page, reply
 from cmape.service.driver import Driver
 
+# The types that have routes of their own.
+_APPS = {"Slice": "slicing", "Flow": "routing", "Link": "routing", "Node": "routing"}
+
 
 def table_of(facts: Facts, type: str) -> Table:
-    if type not in facts.tables:
-        raise HTTPException(404, str(unknown("type", type, facts.tables)))
-    return facts[type]
+    if type in facts.tables:
+        return facts[type]
+    if app := _APPS.get(type):
+        raise HTTPException(404, f"this daemon has no {type.lower()}s, since none of its domains uses the app {app}")
+    raise HTTPException(404, str(unknown("type", type, facts.tables)))
 
 
 def id_of(facts: Facts, type: str, name: str) -> int:

@@ -1,5 +1,6 @@
 """Flows: a new one has no paths, which breaks an intent, and the loop gives it some."""
 
+import re
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -9,7 +10,7 @@ from cmape.errors import InputError
 from cmape.language.facts import Facts
 from cmape.loop import Loop
 from cmape.service.api.facts import attributes, id_of, listing, table_of
-from cmape.service.api.intents import waiting_for
+from cmape.service.api.intents import check_backlog, waiting_for
 from cmape.service.api.wire import Answer, Body, Cursor, Limit, Name, Page, Problem, Rate, Whole, reply, who
 from cmape.service.driver import Driver
 
@@ -29,13 +30,30 @@ def _show(facts: Facts, id: int) -> dict[str, Any]:
     return {_RENAMED.get(name, name): value for name, value in attributes(facts, "Flow", id, *_SHOWN).items()}
 
 
+def _owner(facts: Facts, id: int) -> str | None:
+    """The slice whose virtual link this flow is."""
+    slice = "Slice" in facts.tables and "slice" in facts["Flow"].columns and facts["Flow"]["slice"].data[id]
+    return facts["Slice"].names[slice] if slice else None
+
+
+def _check_name(facts: Facts, name: str) -> None:
+    """A slice names its virtual links SLICE/1, SLICE/2 and so on."""
+    link = re.fullmatch("(.+)/[1-9][0-9]*", name)
+    if link and "Slice" in facts.tables and facts["Slice"].find(link[1]):
+        raise HTTPException(409, f"the name {name!r} is kept for a virtual link of the slice {link[1]!r}")
+
+
 def _add(loop: Loop, flow: FlowRequest, by: str) -> None:
     flows, nodes = table_of(loop.facts, "Flow"), table_of(loop.facts, "Node")
     if flow.source == flow.target:
         raise InputError(f"the flow starts and ends at {flow.source!r}")
     ends = {"source": nodes.id(flow.source), "target": nodes.id(flow.target)}
     values = {**ends, "rate": flow.rate, "priority": flow.priority, "withdrawn": False}
-    if not (id := flows.find(flow.name)):
+    id = flows.find(flow.name)
+    if not id or _owner(loop.facts, id):
+        _check_name(loop.facts, flow.name)
+    if not id:
+        check_backlog(loop, "Flow")
         loop.facts.create("Flow", flow.name, values)
         loop.ledger.act(by, "add flow", flow.name)
     elif other := [_RENAMED.get(name, name) for name, value in values.items() if flows[name].data[id] != value]:
@@ -53,6 +71,8 @@ def _routed(loop: Loop, name: str, late: bool) -> Answer | None:
 
 def _withdraw(loop: Loop, name: str, by: str) -> None:
     id = id_of(loop.facts, "Flow", name)
+    if owner := _owner(loop.facts, id):
+        raise HTTPException(409, f"the flow {name!r} is a virtual link of the slice {owner!r}; delete the slice")
     loop.facts["Flow"]["withdrawn"].write(id, True)
     loop.ledger.act(by, "delete flow", name)
 
@@ -89,7 +109,7 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
     async def get_flow(name: str) -> Response:
         return reply(await desk.ask(lambda loop: _show(loop.facts, id_of(loop.facts, "Flow", name))))
 
-    @api.delete("/api/v1/flows/{name:path}", status_code=204, responses=waits)
+    @api.delete("/api/v1/flows/{name:path}", status_code=204, responses=waits | {409: {"model": Problem}})
     async def delete_flow(name: str, request: Request) -> Response:
         by = who(request)
         return reply(

@@ -11,10 +11,12 @@ from cmape.contracts import Violation
 from cmape.errors import unknown
 from cmape.loop import Loop
 from cmape.service.api.wire import Limit, Page, reply
+from cmape.service.desk import NotReady
 from cmape.service.driver import Driver
 from cmape.service.metrics import Metrics
 
 _SHOWN_IN_LISTS = 10
+_MOST_WAITING = 10_000
 
 
 def _needs_a_person(loop: Loop, violation: Violation) -> str:
@@ -36,15 +38,22 @@ def _why(loop: Loop, violation: Violation) -> str:
     return _needs_a_person(loop, violation) or ("it may pass by itself" if holding else violation.why or "its turn")
 
 
+def _trackers_of(loop: Loop, type: str) -> list[Tracker]:
+    """Those of the broken intents that are each about one object of this type."""
+    trackers = loop.analyzer.trackers.values()
+    return [each for each in trackers if each.violations and tuple(each.intent.selection.types) == (type,)]
+
+
+def check_backlog(loop: Loop, type: str) -> None:
+    """In a pause or in shadow mode nothing is decided, and requests would pile up without end."""
+    if any(len(tracker.violations) >= _MOST_WAITING for tracker in _trackers_of(loop, type)):
+        raise NotReady(f"{_MOST_WAITING:,} {type.lower()}s are already waiting; `cmape status` says for what")
+
+
 def waiting_for(loop: Loop, type: str, id: int, late: bool) -> str:
     """Why a request about an object is answered before it is carried out. Nothing while waiting may still help."""
-    violations = [
-        tracker.violations[id,]
-        for tracker in loop.analyzer.trackers.values()
-        if (id,) in tracker.violations and tuple(tracker.intent.selection.types) == (type,)
-    ]
-    for violation in violations:
-        if late or _needs_a_person(loop, violation):
+    for tracker in _trackers_of(loop, type):
+        if (violation := tracker.violations.get((id,))) and (late or _needs_a_person(loop, violation)):
             return _why(loop, violation)
     return "it is not carried out yet" if late else ""
 

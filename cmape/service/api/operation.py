@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from cmape.contracts import OPEN
-from cmape.execute.executor import RECONCILE
+from cmape.execute.reconciler import RECONCILE
 from cmape.loop import Loop
 from cmape.service.api.changes import summary
 from cmape.service.api.drains import show_drains
@@ -88,7 +88,7 @@ def add_routes(api: APIRouter, driver: Driver, reloader: Reloader) -> None:
             overview, trouble = {}, str(error)
         daemon = {"version": release, "started": started, "phase": driver.phase, "ready": not trouble}
         files = {"mode": driver.setup.mode, "database": driver.knowledge.label, "reload_error": reloader.error}
-        return reply(daemon | {"trouble": trouble} | files | overview)
+        return reply(daemon | {"trouble": trouble, "clock_warning": driver.clock.warning} | files | overview)
 
     @api.post("/-/reload")
     async def reload(request: Request) -> Response:

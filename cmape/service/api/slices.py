@@ -1,15 +1,17 @@
 """Slices: a request is a fact that breaks an intent, and it is answered with what the loop stored about it."""
 
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from pydantic import Field, StrictInt, model_validator
+from fastapi.routing import APIRoute
+from pydantic import Field, StrictInt, ValidationError, model_validator
 
 from cmape.errors import InputError
 from cmape.language.facts import Facts
 from cmape.loop import Loop
 from cmape.service.api.facts import attributes, id_of, listing, table_of
-from cmape.service.api.intents import waiting_for
+from cmape.service.api.intents import check_backlog, waiting_for
 from cmape.service.api.wire import (
     Amount,
     Answer,
@@ -52,6 +54,23 @@ class SliceRequest(Body):
         return given
 
 
+class _Direct(APIRoute):
+    """Hands a valid request straight to its endpoint, past FastAPI's costly dependency solver."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        usual = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            try:
+                slice = SliceRequest.model_validate_json(await request.body())
+            except ValidationError:
+                return await usual(request)
+            response: Response = await self.endpoint(slice, request)
+            return response
+
+        return handle
+
+
 def _status(loop: Loop, id: int) -> str:
     """The last status that is final. What a running change has written may yet be undone."""
     slices = loop.facts["Slice"]
@@ -82,10 +101,22 @@ def _check_type(facts: Facts, sst: int) -> None:
             raise InputError(f"sst: there is no template for {sst}; expected one of {sorted(known)}")
 
 
+def _check_name(facts: Facts, name: str) -> None:
+    """A slice names its virtual links SLICE/1, SLICE/2 and so on, and would take over a flow of such a name."""
+    templates = facts.tables.get("Template")
+    if templates and "links" in templates.columns:
+        most = max((len(templates["links"].data[id]) for id in templates.members), default=0)
+        for link in (f"{name}/{number}" for number in range(1, most + 1)):
+            if facts["Flow"].find(link):
+                raise HTTPException(409, f"there is a flow named {link!r}, and a slice {name!r} needs that name")
+
+
 def _request(loop: Loop, name: str, values: dict[str, Any], by: str) -> None:
     slices = table_of(loop.facts, "Slice")
     if not (id := slices.find(name)):
         _check_type(loop.facts, values["sst"])
+        _check_name(loop.facts, name)
+        check_backlog(loop, "Slice")
         loop.facts.create("Slice", name, values)
         loop.ledger.act(by, "request slice", name)
     elif other := [field for field, value in values.items() if slices[field].data[id] != value]:
@@ -115,7 +146,6 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
         409: {"description": "Refused, with a `reason`; or the name is taken, with a `detail`."},
     }
 
-    @api.post("/api/v1/slices", status_code=201, responses=waits | decided)
     async def request_slice(slice: SliceRequest, request: Request) -> Response:
         """Sending the same request again books nothing twice."""
         name, values, by = slice.name, slice.model_dump(exclude={"name"}), who(request)
@@ -123,6 +153,9 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
             lambda loop: _request(loop, name, values, by), lambda loop, late: _outcome(loop, name, late, _ANSWERS)
         )
         return reply(*answer)
+
+    post: dict[str, Any] = {"methods": ["POST"], "status_code": 201, "responses": waits | decided}
+    api.add_api_route("/api/v1/slices", request_slice, route_class_override=_Direct, **post)
 
     @api.get("/api/v1/slices", response_model=Page)
     async def list_slices(cursor: Cursor = None, limit: Limit = 100) -> Response:
