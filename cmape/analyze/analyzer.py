@@ -72,12 +72,19 @@ class Analyzer:
                 if change.status == "done":
                     self._damping.done(change, now)
         # Plans were ruled out on predictions, which may not have come true.
-        if any(change.progress.get("predicts") for change in moved):
+        if predicted := {column for change in moved for column in self._predicted(change)}:
             for tracker in self.trackers.values():
-                tracker.wake()
+                tracker.wake(predicted)
         while self._unjudged and (self._unjudged[0].ended or 0.0) <= as_of:
             self._judge(self._unjudged.popleft())
         return [change for tracker in self.trackers.values() for change in tracker.refresh(now)]
+
+    def _predicted(self, change: Change) -> Iterator[int]:
+        """The columns that a change's last wave wrote, if it made predictions."""
+        for order in change.waves[-1].orders if change.progress.get("predicts") else ():
+            for write in order.writes:
+                fields = self._facts.schema.types.get(write.type, {})
+                yield from (fields[name].number for name in write.values if name in fields)
 
     def _judge(self, change: Change) -> None:
         broken = self.trackers[change.intent].judge(change)

@@ -1,7 +1,7 @@
 """One intent's violations: which objects break it, and which of those may be planned for now."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import orjson
@@ -59,11 +59,12 @@ class Tracker:
                     self.agenda.set(binding, math.inf)
                     self._selected.discard(binding)
                     self._close(binding)
-        if self._asleep and any(column.field.number in self._planning for column in delta):
-            self.wake()
+        self.wake(column.field.number for column in delta)
 
-    def wake(self) -> None:
-        """Lets the violations that had no plan be tried again."""
+    def wake(self, columns: Iterable[int]) -> None:
+        """Lets the violations that had no plan be tried again, if planning reads one of these columns."""
+        if not self._asleep or self._planning.isdisjoint(columns):
+            return
         for binding in self._asleep:
             self.violations[binding].quiet_since = math.inf
         self.dirty.update(self._asleep)
@@ -172,7 +173,7 @@ class Tracker:
             violation.setbacks, violation.failures = violation.setbacks + 1, 0
             violation.not_before = now + min(setback.rest * len(self.violations), _AFTER_NO_PLAN)
             violation.quiet_since = min(violation.quiet_since, now)
-            nap = min(max(now - violation.quiet_since, 1.0), _AFTER_REFUSALS)
+            nap = min(2 * max(now - violation.quiet_since, 1.0), _AFTER_REFUSALS)
             self._asleep[violation.binding] = now + nap if self.intent.planning.now else math.inf
         elif setback.until is not None:
             violation.not_before = setback.until
