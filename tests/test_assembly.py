@@ -65,4 +65,16 @@ def test_a_link_that_is_named_backwards_gets_its_own_name_as_the_hint(tmp_path):
 def test_the_log_gives_rates_with_units_and_tells_parallel_links_apart(tmp_path, caplog):
     caplog.set_level("INFO", "cmape")
     Rig(tmp_path, network("A-B:10:1 A-B#2:4:2", "f:A-B:6:1", cut("A-B"))).run(6)
-    assert caplog.messages[0] == "#1 flows-connected(f) ration: squeeze(f, [A>(A-B#2)>B], 4 Mbit/s)"
+    assert caplog.messages[1] == "#1 flows-connected(f) ration: squeeze(f, [A>(A-B#2)>B], 4 Mbit/s)"
+
+
+def test_a_start_after_a_long_gap_does_not_wipe_the_history_but_catches_up(tmp_path):
+    rig = Rig(tmp_path, wants("a"), DIALS, {"follow": FOLLOW}, config="{retention: 1d, reconcile_every: 10m}").run(20)
+    rig.restart(clean=True, same_network=False, after=30 * 86400)
+    assert len(rig.run(rig.now + 1800).changes()) == 1
+    assert rig.run(rig.now + 7200).changes() == []
+
+
+def test_an_address_that_cannot_be_listened_on_is_found_offline(tmp_path):
+    with pytest.raises(InputError, match=r"all.yaml:\d+:\d+: 'nonsense:x' is not an address"):
+        Rig(tmp_path, TRIANGLE, config={"listen": "nonsense:x"})

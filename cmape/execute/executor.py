@@ -253,7 +253,9 @@ class Executor:
             self.journal.agenda.set(run, now + _LOOK_AGAIN_AFTER)
             return
         start = 0 if approved else _take_detour(change, plan)
-        if not approved:
+        if approved:
+            narration.approved(change, self._ledger)
+        else:
             narration.detoured(change, plan, self._domain, self._ledger)
         change.status, change.reason = "running", ""
         self._ledger.change(change, news=approved, plan=not approved)
@@ -307,7 +309,7 @@ class Executor:
         run.change.by, run.progress["overruled"] = by, True
         self._ledger.act(by, "undo", str(change.id))
         journal.moved[change.id] = run.change
-        self._abort(run, f"undone by {by}")
+        self._abort(run, f"{by} asked for it")
         return run.change
 
     def _reopen(self, change: Change) -> Run:

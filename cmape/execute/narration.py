@@ -45,6 +45,10 @@ def decided(change: Change, domain: Domain | None, ledger: Ledger) -> None:
     ledger.say(logging.INFO, f"{_title(change)} {line}" + (f" [{'; '.join(notes)}]" if notes else ""))
 
 
+def approved(change: Change, ledger: Ledger) -> None:
+    ledger.say(logging.INFO, f"{_title(change)} runs, approved by {change.by}")
+
+
 def detoured(change: Change, plan: Plan, domain: Domain, ledger: Ledger) -> None:
     ledger.say(logging.INFO, f"{_title(change)} {change.progress['detour']}, so: {steps_in_words(plan, domain)}")
 

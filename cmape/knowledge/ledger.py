@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("cmape")
 
 _PRUNE_EVERY = 600.0
+# The time up to which history is deleted moves on at most this many times faster than the loop runs.
+_HORIZON, _CATCH_UP = "pruned", 24
 _REPEAT_ERRORS_AFTER = 600.0
 
 
@@ -46,7 +48,9 @@ class Ledger:
         self.now = now
         self.trouble = ""
         self._last_change, self._last_experience = stored.last_change, stored.last_experience
-        self._retention, self._prune_at = retention, now
+        self._retention, self._prune_at, self._pruned_at = retention, now, now
+        self._horizon: float = stored.memory.get(_HORIZON, now - retention)
+        self.remember(_HORIZON, self._horizon)
         self._complaints: dict[str, float] = {}
 
     def next_change(self) -> int:
@@ -118,12 +122,17 @@ class Ledger:
         return self.knowledge is None or self.knowledge.leading()
 
     def prune(self) -> None:
-        if self.knowledge is not None and self._prune_at <= self.now:
-            try:
-                more = self.knowledge.prune(self.now - self._retention)
-            except Unavailable:
-                more = False
-            self._prune_at = self.now if more else self.now + _PRUNE_EVERY
+        """Deletes what is past the retention. After a long stop, or on a wrong clock, it catches up gradually."""
+        if self.knowledge is None or self.now < self._prune_at:
+            return
+        running, self._pruned_at = min(self.now - self._pruned_at, _PRUNE_EVERY), self.now
+        self._horizon = min(self.now - self._retention, self._horizon + _CATCH_UP * running)
+        self.remember(_HORIZON, self._horizon)
+        try:
+            more = self.knowledge.prune(self._horizon)
+        except Unavailable:
+            more = False
+        self._prune_at = self.now if more else self.now + _PRUNE_EVERY
 
     def take_news(self) -> News:
         news, self.news = self.news, News()

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from cmape.contracts import App, Backend, Observation, Outcome
-from cmape.knowledge.ledger import Ledger
+from cmape.knowledge.ledger import Ledger, log
 from cmape.language import codec
 from cmape.language.facts import Facts
+from cmape.language.types import BOOL
 from cmape.language.writes import Write
 from cmape.monitor.inbox import Inbox
 
@@ -33,8 +34,11 @@ class Monitor:
     def observe(self, loop: Any, now: float) -> Sequence[Outcome]:
         """Writes all news to the facts, and gives the outcomes of orders."""
         facts, report = self._facts, self._backend.poll(now)
+        mark = facts.mark()
         for observation in report.observations:
             self._take(observation)
+        if report.observations and log.isEnabledFor(logging.INFO):
+            self._announce(mark)
         self.as_of = report.as_of
         if self._early:
             self._early = {name: news for name, news in self._early.items() if news[-1].at > report.as_of}
@@ -59,6 +63,16 @@ class Monitor:
 
     def due(self, now: float) -> float:
         return now if self.inbox else self._backend.due()
+
+    def _announce(self, mark: int) -> None:
+        """Logs the flags that have turned, such as a link's `up`, since most decisions follow from one."""
+        changed = self._facts.changed(mark)
+        for column, rows in changed.items():
+            if column.field.type == BOOL and column.field.kind == "observed":
+                table, came_or_went = column.table, changed.get(column.table.exists, ())
+                for id in (id for id in rows if id not in came_or_went):
+                    state = f"{'' if column.data[id] else 'not '}{column.field.name}"
+                    self._ledger.say(logging.INFO, f"{table.name} {table.names[id]}: {state}")
 
     def _take(self, observation: Observation) -> None:
         for left_out in codec.apply(self._facts, self._newest(observation)):

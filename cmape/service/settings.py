@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sqlalchemy import URL
 
 from cmape.errors import InputError
-from cmape.language.documents.config import ConfigSpec, SecretSpec, TlsSpec
+from cmape.language.documents.config import ConfigSpec, SecretSpec, TlsSpec, host_and_port
 from cmape.language.documents.files import beside
 from cmape.language.documents.text import Source, place_of
 from cmape.service import state
@@ -97,12 +97,10 @@ def tls(spec: TlsSpec) -> Tls:
 
 def listen(address: str) -> socket.socket:
     """A socket that listens at `HOST:PORT`. With no host, that is loopback; with port 0, any free one."""
-    match = re.fullmatch(r"(?:\[(.+)]|([^:]*)):([0-9]{1,5})", address)
-    if not match or int(match[3]) > 65535:
-        raise InputError(f"{address[:80]!r} is not an address such as {state.DEFAULT_LISTEN}", place_of(address))
-    family = socket.AF_INET6 if match[1] else socket.AF_INET
+    host, port = host_and_port(address)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((match[1] or match[2] or "127.0.0.1", int(match[3])), family=family)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number).lower() if number > 0 else "there is no such host"

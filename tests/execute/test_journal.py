@@ -16,10 +16,14 @@ def heal_with(*steps):
     }
 
 
-def test_each_decision_is_one_log_line(tmp_path, caplog):
+def test_each_decision_is_one_log_line_after_its_cause(tmp_path, caplog):
     caplog.set_level(logging.INFO, "cmape")
     Rig(tmp_path, fails("web"), SERVICES, {"healthy": HEALTHY}).run(60)
-    assert caplog.messages == ["#1 healthy(web) by_restart: restart(web)"]
+    assert caplog.messages == [
+        "Service web: not healthy",
+        "#1 healthy(web) by_restart: restart(web)",
+        "Service web: healthy",
+    ]
 
 
 def test_an_order_is_stored_before_the_backend_gets_it(tmp_path):

@@ -1,13 +1,28 @@
 """The shape of a Config."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from cmape.errors import InputError
 from cmape.language.documents.fields import Count, Many, Objects, Period, Spec, Whole, Word, number, one_of
 from cmape.language.documents.policies import ModeName
+from cmape.language.documents.text import place_of
 from cmape.language.types import DURATION
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    """The parts of `HOST:PORT` or `[IPv6]:PORT`. With no host, that is loopback."""
+    match = re.fullmatch(r"(?:\[(.+)]|([^:]*)):([0-9]{1,5})", address)
+    if not match or int(match[3]) > 65535:
+        raise InputError(f"{address[:80]!r} is not an address such as 127.0.0.1:9464", place_of(address))
+    return match[1] or match[2] or "127.0.0.1", int(match[3])
+
+
+def _address(address: str) -> str:
+    host_and_port(address)
+    return address
 
 
 class BreakerSpec(Spec):
@@ -58,7 +73,7 @@ class ConfigSpec(Spec):
     backend: dict[Word, Any] = Field(default_factory=dict)
     database: Annotated[str | SecretSpec | None, PlainValidator(_url_or_secret)] = None
     lease: Annotated[float, number(DURATION, 3, 3600)] = 10.0
-    listen: Word | None = None
+    listen: Annotated[Word, AfterValidator(_address)] | None = None
     api: ApiSpec = Field(default_factory=ApiSpec.model_construct)
     objects: Objects = Field(default_factory=dict)
     domains: Many[Word] | None = None

@@ -101,7 +101,8 @@ def the_one(path: Path, documents: Sequence[Document[Any]], spec: type[S]) -> Do
         raise InputError(f"a second {kind}; this file must hold just one", found[1].place)
     if not found:
         held = " and ".join(sorted({document.kind for document in documents})) or "no document"
-        raise InputError(f"a {kind} is needed, but this file holds {held}", Place(str(path), 1, 1))
+        way_out = "; `cmape init DIR` writes one to start from" if kind == "Config" else ""
+        raise InputError(f"a {kind} is needed, but this file holds {held}{way_out}", Place(str(path), 1, 1))
     return found[0]
 
 
