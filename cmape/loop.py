@@ -102,6 +102,7 @@ class Loop:
             self.publish()
             watch.lap("execute")
 
+            analyzer.retry(planner.answered())
             for change in analyzer.analyze(moved, monitor.as_of, now):
                 executor.withdraw(change, "its intent holds again", now)
             watch.lap("analyze")

@@ -55,12 +55,16 @@ class Analyzer:
         for tracker in self.trackers.values():
             tracker.notice(delta)
 
+    def retry(self, violations: Iterable[Violation]) -> None:
+        """What these were waiting for has come."""
+        for violation in violations:
+            violation.not_before = 0.0
+            self.trackers[violation.intent.name].dirty.add(violation.binding)
+
     def analyze(self, moved: Sequence[Change], as_of: float, now: float) -> list[Change]:
         """Brings the violations up to date, given the changes that moved on. Gives the proposals no longer needed."""
         for change in moved:
-            for violation in self._blocked.pop(change.id, ()):
-                violation.not_before = 0.0
-                self.trackers[violation.intent.name].dirty.add(violation.binding)
+            self.retry(self._blocked.pop(change.id, ()))
             if change.intent not in self.trackers:
                 continue
             if change.progress.get("overruled"):

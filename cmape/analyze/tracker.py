@@ -195,7 +195,8 @@ class Tracker:
         violation = self.open(binding, now)
         violation.why = f"change {change.id} {'did not help' if change.status == 'done' else change.status}"
         if change.decision.get("otherwise"):
-            violation.gave_up = any(order.result != "failed" for wave in change.waves for order in wave.orders)
+            ran = (order for wave in change.waves for order in wave.orders if order.result != "failed")
+            violation.gave_up = change.status in ("done", "failed") or any(not order.repeatable for order in ran)
         elif change.attempted:
             fingerprint = change.progress.get("fingerprint") or change.plan.fingerprint
             violation.tried = [*(key for key in violation.tried if key != fingerprint), fingerprint][-_TRIED_KEPT:]

@@ -26,7 +26,7 @@ INLINE_SECONDS = 0.05
 _SHORT_SECONDS = 1.0
 _MAX_GROUND_CHOICES = 256
 
-# Runs `search` for an intent's `by` on a snapshot of the facts, in another process.
+# Runs `search` for an intent's `by` on a snapshot of the facts, in another process. It wakes the loop when it is done.
 Worker = Callable[[str, Any, Binding, Query], Future[Result]]
 
 
@@ -106,11 +106,13 @@ class Decision:
         query = query._replace(budget=BUDGET, patience=PATIENCE)
         worker = self.worker if self.body is self.intent.by else None
         if worker and query in violation.searches:
+            if not violation.searches[query].done():
+                raise Searching
             result: Result = violation.searches[query].result()
             plans = [plan for plan in result.plans if still_fits(facts, self.body, violation.binding, plan, worker)]
             if result.plans and not plans:
                 violation.searches.clear()
-                raise Searching
+                return self.search(query)
             self.outdated = True
         elif worker:
             result = search(facts, self.body, violation.binding, query, INLINE_SECONDS)

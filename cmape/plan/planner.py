@@ -18,7 +18,6 @@ from cmape.plan.rewards import Rewards
 from cmape.plan.strategies import STRATEGIES, Pick
 from cmape.plan.twin import Twin
 
-_ASK_WORKER_EVERY = 0.1
 _LEAST_REST, _REST_PER_EXPANSION = 0.1, 1e-4
 _OPTIONS_RECORDED = 16
 
@@ -39,17 +38,20 @@ class Planner:
         self.learners, self.rewards = learners, rewards
         self._domain, self._intents, self._facts, self._twin = domain, intents, facts, twin
         self._ledger, self._random, self._worker = ledger, random, worker
+        self._searching: dict[Violation, None] = {}
+
+    def answered(self) -> list[Violation]:
+        """The violations whose searches in the worker have ended since the last call."""
+        ready = [each for each in self._searching if all(future.done() for future in each.searches.values())]
+        for violation in ready:
+            del self._searching[violation]
+        return ready
 
     def offer(self, violation: Violation) -> Iterator[Candidate | Setback]:
         """Plans for as long as they are turned down, then those of `otherwise`, then why there are no more."""
-        intent, now = violation.intent, self._ledger.now
-        searching = Setback("later", "a plan is being searched for", now + _ASK_WORKER_EVERY)
-        if not all(future.done() for future in violation.searches.values()):
-            yield searching
-            return
+        intent = violation.intent
         learner = self.learners.get(intent.name)
         decision = Decision(violation, intent.by, self._facts, self._twin, learner, self._random, self._worker)
-        keep_searches = False
         try:
             if violation.attempts < intent.attempts:
                 yield from self._offer(decision)
@@ -61,13 +63,13 @@ class Planner:
             rest = max(_LEAST_REST, decision.expansions * _REST_PER_EXPANSION)
             yield Setback("later" if decision.outdated else "facts", reason, rest=rest)
         except Searching:
-            keep_searches = True
-            yield searching
+            self._searching[violation] = None
+            yield Setback("later", "a plan is being searched for", math.inf)
         except InputError as error:
             self._ledger.error(intent.name, error)
             yield Setback("later", str(error))
         finally:
-            if not keep_searches:
+            if violation not in self._searching:
                 violation.searches.clear()
 
     def _offer(self, decision: Decision) -> Iterator[Candidate | Setback]:

@@ -76,7 +76,7 @@ class Driver:
         self.desk = Desk(self._alarm.ring, self.trouble)
         self._lease = setup.config.lease
         self._loop: Loop | None = None
-        self._worker = SearchWorker(setup)
+        self._worker = SearchWorker(setup, wake=self._alarm.ring)
         self._switches: queue.SimpleQueue[tuple[Setup, Future[None]]] = queue.SimpleQueue()
         self._stopping = threading.Event()
         self._trouble = "the daemon is starting"
@@ -167,7 +167,7 @@ class Driver:
     def _start(self, setup: Setup) -> float:
         self._loop = None
         self._worker.close()
-        self.setup, self._worker = setup, SearchWorker(setup)
+        self.setup, self._worker = setup, SearchWorker(setup, wake=self._alarm.ring)
         with _keeping_lease(self.knowledge, self._lease):
             loop = assembly.start(setup, self.clock.now(), self.knowledge, self.desk.inbox, self._worker)
             loop.turn_seconds = TURN_SECONDS

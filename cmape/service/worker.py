@@ -5,6 +5,7 @@ import queue
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -22,7 +23,8 @@ SEARCH_SECONDS = 120.0
 class SearchWorker:
     """A `Worker` for one Setup. A search that it cannot do ends in `InputError`, so the loop tries again later."""
 
-    def __init__(self, setup: Setup, seconds: float = SEARCH_SECONDS) -> None:
+    def __init__(self, setup: Setup, seconds: float = SEARCH_SECONDS, wake: Callable[[], None] = lambda: None) -> None:
+        self._wake = wake
         self._recipe, self._seconds = Recipe.of(setup), seconds
         self._jobs: queue.SimpleQueue[tuple[Job, Future[Result]] | None] = queue.SimpleQueue()
         self._feeder = threading.Thread(target=self._feed, name="worker", daemon=True)
@@ -38,6 +40,7 @@ class SearchWorker:
 
     def __call__(self, intent: str, snapshot: Any, binding: Binding, query: Query) -> Future[Result]:
         future: Future[Result] = Future()
+        future.add_done_callback(lambda _: self._wake())
         if self.searches > MAX_WAITING:
             future.set_exception(InputError(f"{MAX_WAITING} long searches are already waiting"))
             return future

@@ -132,3 +132,11 @@ def test_an_intent_that_cannot_be_evaluated_is_logged_once_and_the_others_go_on(
     (error,) = [record.getMessage() for record in caplog.records if record.levelno == logging.ERROR]
     assert "all.yaml:" in error
     assert "division by zero" in error
+
+
+def test_an_otherwise_that_was_undone_without_a_trace_is_tried_again(tmp_path):
+    faults = [{"kind": "refused-step", "action": "turn"}, {"kind": "unanswered-step", "action": "mark", "until": 20}]
+    domain = merged(DIALS, {"actions": {"mark": {"params": {"dial": "Dial"}, "set": {"dial.note": "'broken'"}}}})
+    intents = {"follow": merged(FOLLOW, "{attempts: 1, otherwise: mark(dial)}")}
+    rig = Rig(tmp_path, wants("a", faults=faults), domain, intents).run(600)
+    assert [story[1:] for story in rig.story()] == [("undone", "turn"), ("undone", "mark"), ("done", "mark")]

@@ -130,4 +130,5 @@ def test_a_long_search_runs_elsewhere_and_its_plan_is_checked_again(tmp_path, mo
     for until in (15, 20):
         assert rig.run(until).changes() == []
         jobs[-1][0].set_result(jobs[-1][1])
+        rig.simulation.wake()
     assert [story[1:] for story in rig.run(25).story()] == [("done", "fail_over")]
