@@ -209,11 +209,18 @@ spec:
       methods:
         nearby:
           choose: {placement: "hop_aware(slice, slice.functions, slice.links, 8)"}
-          do:
+          do: &move_there
             - for: {wire: placement.wires}
               do:
                 - lay(slice, wire)
             - rehost(slice, placement.hosts)
+        last_resort:
+          description: A drained host is better than none.
+          when: >
+            not (slice.placed and all(flow.connected for flow in slice.flows))
+            and not hop_aware(slice, slice.functions, slice.links, 8)
+          choose: {placement: "despite_drains(slice, slice.functions, slice.links, 8)"}
+          do: *move_there
 
     lay:
       params: {slice: Slice, wire: Wire}

@@ -43,6 +43,8 @@ class Tracker:
         self._timed, self._planning = intent.timed, intent.planning.columns
         # The bindings that pass `where`: nothing else matters for the others.
         self._selected: set[Binding] = set()
+        # Violations whose own change has deleted their object, which an undo may bring back.
+        self._orphans: dict[tuple[str, ...], Violation] = {}
         # Violations with no plan, and when to try them again although no fact has changed.
         self._asleep: dict[Binding, float] = {}
 
@@ -143,12 +145,21 @@ class Tracker:
 
     def open(self, binding: Binding, since: float) -> Violation:
         subject = self.intent.selection.names(self._facts, binding)
-        return self.violations.setdefault(binding, Violation(self.intent, binding, subject, since))
+        if binding not in self.violations:
+            violation = self._orphans.pop(subject, None) or Violation(self.intent, binding, subject, since)
+            violation.binding, self.violations[binding] = binding, violation
+        return self.violations[binding]
 
     def _close(self, binding: Binding) -> None:
         self.ready.pop(binding, None)
         self._asleep.pop(binding, None)
         violation = self.violations.pop(binding, None)
+        if violation and violation.subject in self.changes:
+            self._orphans[violation.subject] = violation
+        else:
+            self._forget(violation)
+
+    def _forget(self, violation: Violation | None) -> None:
         if violation and (violation.attempts or violation.gave_up):
             self._ledger.remember(self._key(violation), None)
 
@@ -191,6 +202,7 @@ class Tracker:
             self.dirty.add(binding)
         if binding is None or not self.broken(binding):
             del self.changes[subject]
+            self._forget(self._orphans.pop(subject, None))
             return
         violation = self.open(binding, now)
         violation.why = f"change {change.id} {'did not help' if change.status == 'done' else change.status}"
@@ -208,6 +220,7 @@ class Tracker:
         if self.changes.get(subject) is not change:
             return False
         del self.changes[subject]
+        self._forget(self._orphans.pop(subject, None))
         if (binding := self.intent.selection.find(self._facts, subject)) is None:
             return False
         self.dirty.add(binding)

@@ -14,8 +14,8 @@ from cmape.language.policy import Guard
 from cmape.network.units import show_duration
 
 _MEMORY = "brakes"
-# Many changes that fail in the same moment are one accident, not repeated failure.
-_LEAST_ROUNDS = 3
+# Failures must go on for this share of the breaker's time. A short spell, however many fail in it, is one accident.
+_LEAST_SPELL = 0.2
 
 
 class Brakes:
@@ -29,7 +29,6 @@ class Brakes:
         self._tripped: list[str] = saved.get("tripped", [])
         self._breaker, self._facts, self._ledger = breaker, facts, ledger
         self._failures: dict[str, deque[float]] = {}
-        self._rounds: dict[str, deque[float]] = {}
 
     def released(self, intent: str) -> bool:
         return self.paused is None and intent not in self.stopped
@@ -52,7 +51,6 @@ class Brakes:
         else:
             self.stopped.pop(intent, None)
         self._failures.clear()
-        self._rounds.clear()
         self._ledger.act(by, "resume", intent or "")
         self._ledger.say(logging.WARNING, f"{intent or 'the loop'} is resumed by {by}")
         self._save()
@@ -66,16 +64,12 @@ class Brakes:
         """Counts a change towards the breaker."""
         if change.status == "done":
             self._failures.pop(change.intent, None)
-            self._rounds.pop(change.intent, None)
         elif change.attempted:
             times = self._failures.setdefault(change.intent, deque())
-            rounds = self._rounds.setdefault(change.intent, deque(maxlen=min(_LEAST_ROUNDS, self._breaker.failures)))
             times.append(now)
-            if now not in rounds:
-                rounds.append(now)
             while times[0] < now - self._breaker.within:
                 times.popleft()
-            if len(times) >= self._breaker.failures and len(rounds) == rounds.maxlen and rounds[0] >= times[0]:
+            if len(times) >= self._breaker.failures and now - times[0] >= _LEAST_SPELL * self._breaker.within:
                 within = show_duration(self._breaker.within)
                 self._trip(change.intent, f"{len(times)} changes of {change.intent} failed in a row within {within}")
 

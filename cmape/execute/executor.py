@@ -1,5 +1,6 @@
 """Turns plans into changes, and sees each through to its end."""
 
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -50,7 +51,8 @@ class Executor:
         self._runner = Runner(domain, facts, self.journal, self._limits, self.brakes, ledger)
         self._gate = Gate(domain, facts, self.journal, self._runner.cutter, self._limits, config.stale_after)
         self._approved: dict[Run, None] = {}
-        self.reconciler = Reconciler(facts, backend, self.journal, self.brakes, ledger, config.reconcile_every, mode)
+        every = math.inf if mode == "shadow" else config.reconcile_every
+        self.reconciler = Reconciler(facts, backend, self.journal, self.brakes, self._limits, ledger, every)
         self._checked: set[str] = set()
 
     def mode_of(self, intent: str) -> Mode:
@@ -136,7 +138,7 @@ class Executor:
         if (blocked := self.journal.blocker(None, names, names)) and not self._gives_way(blocked[0], violation):
             return _blocked_by(blocked[0])
         violation.contested = None
-        full = self._limits.full(guards, now) if violation.recorded else None
+        full = self._limits.too_many(guards, 0, now) if violation.recorded else None
         return full if full and full.reason == violation.recorded else None
 
     def _may_pass(self, error: Excluded) -> bool:
@@ -277,7 +279,13 @@ class Executor:
             return verdict
         if verdict.approval and not run.change.by:
             raise Excluded(verdict.approval)
-        return _blocked_by(verdict.blocked[0]) if verdict.blocked else verdict
+        if verdict.blocked is None:
+            return verdict
+        other = verdict.blocked[0]
+        if not approved and "stalled" in other.progress and other.change.id < run.change.id:
+            # Each may be waiting for what the other owns, so the younger gives up.
+            raise Excluded(_blocked_by(other).reason)
+        return _blocked_by(other)
 
     def approve(self, id: int, by: str, agreed: bool = True) -> Change:
         run = self.journal.runs.get(id)

@@ -61,9 +61,10 @@ class Gate:
             clearance.blocked = self._journal.blocker(run, first, clearance.owned)
             looks_back = any(guard.freeze or guard.protect or guard.approve_when for guard in guards)
             with facts.as_of(mark) if looks_back else nullcontext():
-                limits.protect(guards, clearance.touched)
+                if protection := limits.protection(guards, clearance.touched):
+                    raise Excluded(protection)
                 clearance.approval = limits.asks_approval(guards, plan, clearance.touched)
-                result = limits.postpone(guards, len(clearance.touched), now) or clearance
+                result = limits.frozen(guards, now) or limits.too_many(guards, len(clearance.touched), now) or clearance
             return result
         except (Unfit, InputError) as error:
             raise Excluded(str(error)) from None

@@ -2,7 +2,7 @@
 
 A wave lets only one of its steps affect any object that a guard watches, or several if they all book more, or all
 book less. So each object is at every moment as it was before the wave, as it is after it, or in between.
-The journal keeps the waves of different changes apart in the same way, by the names that `end_wave` gives.
+The journal keeps the waves of different changes apart in the same way, by the names that `watched` gives.
 """
 
 from collections.abc import Collection, Sequence
@@ -69,11 +69,8 @@ class Invariants:
         self._watched.update(watched)
         return True
 
-    def end_wave(self) -> set[tuple[str, str]]:
-        """What the wave affects, other than by bookings, among all that the guards watch.
-
-        Raises `Excluded` if it makes a `never` true, or if one cannot be evaluated.
-        """
+    def end_wave(self) -> None:
+        """Raises `Excluded` if the wave makes a `never` true, or if one cannot be evaluated."""
         keys = sorted(self._affected)
         if unseen := [key for key in keys if key not in self._before]:
             with self._facts.as_of(self._mark):
@@ -87,6 +84,9 @@ class Invariants:
             if violated:
                 names = self._names(number, binding)
                 raise Excluded(f"the guard {guard.name} forbids it{f' for {names}' if names else ''}", guard.name)
+
+    def watched(self) -> set[tuple[str, str]]:
+        """What the wave affects, other than by bookings, among all that the guards watch."""
         return {(watch_name(self._guards[key[0]].name), self._names(*key)) for key in self._watched}
 
     def _names(self, number: int, binding: Binding) -> str:

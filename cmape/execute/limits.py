@@ -49,17 +49,17 @@ class Limits:
             if guard.name in self._rates and guard.applies(change.intent, now):
                 self._rates[guard.name].add(now, objects)
 
-    def full(self, guards: Sequence[Guard], now: float) -> Setback | None:
-        """Why no change at all may begin now, whatever its plan."""
-        return self.postpone([guard for guard in guards if guard.name in self._rates and not guard.freeze], 0, now)
-
-    def postpone(self, guards: Sequence[Guard], objects: int, now: float) -> Setback | None:
-        """Why a change that touches so many objects has to wait. Raises `Excluded` if it would never fit."""
+    def frozen(self, guards: Sequence[Guard], now: float) -> Setback | None:
         for guard in guards:
             if guard.freeze and guard.freeze.call(self._facts):
-                timed = guard.during and not (guard.freeze.needs.reads or guard.freeze.needs.now)
+                timed = not (guard.freeze.needs.reads or guard.freeze.needs.now)
                 until = guard.during.next_turn(now) if guard.during and timed else None
                 return Setback("later", f"the guard {guard.name} has frozen changes", until)
+        return None
+
+    def too_many(self, guards: Sequence[Guard], objects: int, now: float) -> Setback | None:
+        """Why a change that touches so many objects has to wait. Raises `Excluded` if it would never fit."""
+        for guard in guards:
             if (limit := guard.spec.at_most) is None:
                 continue
             most_changes = math.inf if limit.changes is None else limit.changes
@@ -77,12 +77,15 @@ class Limits:
                     )
         return None
 
-    def protect(self, guards: Sequence[Guard], touched: Collection[Name]) -> None:
+    def protection(self, guards: Sequence[Guard], touched: Collection[Name]) -> str | None:
+        """Why one of these objects must be left alone."""
         for guard in guards:
             for binding in self._bindings(guard, touched) if guard.protect else ():
                 if guard.protect and guard.protect.call(self._facts, *binding):
-                    name = codec.show(guard.selection.names(self._facts, binding)[0])
-                    raise Excluded(f"the guard {guard.name} protects {name}")
+                    return (
+                        f"the guard {guard.name} protects {codec.show(guard.selection.names(self._facts, binding)[0])}"
+                    )
+        return None
 
     def asks_approval(self, guards: Sequence[Guard], plan: Plan, touched: Collection[Name]) -> str | None:
         for guard in guards:

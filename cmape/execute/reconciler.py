@@ -3,14 +3,16 @@
 import math
 
 from cmape.contracts import Backend, Change, Order, Plan, Step
+from cmape.errors import InputError
 from cmape.execute import narration, undo
 from cmape.execute.brakes import Brakes
 from cmape.execute.journal import Journal
+from cmape.execute.limits import Limits
 from cmape.execute.waves import Draft
 from cmape.knowledge.ledger import Ledger
-from cmape.language.documents.policies import Mode
 from cmape.language.domain import RESTORE
 from cmape.language.facts import Facts
+from cmape.language.writes import Write
 
 # The intent of its changes.
 RECONCILE = "reconcile"
@@ -18,21 +20,41 @@ _NAMES_SHOWN = 20
 
 
 class Reconciler:
+    """It keeps to pauses, freezes and protected objects. With an infinite interval, it never acts."""
+
     def __init__(
-        self, facts: Facts, backend: Backend, journal: Journal, brakes: Brakes, ledger: Ledger, every: float, mode: Mode
+        self,
+        facts: Facts,
+        backend: Backend,
+        journal: Journal,
+        brakes: Brakes,
+        limits: Limits,
+        ledger: Ledger,
+        every: float,
     ) -> None:
-        self.due = math.inf if mode == "shadow" else ledger.now
+        self.due = ledger.now if math.isfinite(every) else math.inf
         self._facts, self._backend, self._journal = facts, backend, journal
-        self._brakes, self._ledger, self._every = brakes, ledger, every
+        self._brakes, self._limits, self._ledger, self._every = brakes, limits, ledger, every
+
+    def _repairs(self, now: float) -> list[Write]:
+        """Objects that a change is working on are left for the next time."""
+        limits, guards = self._limits, self._limits.in_force(RECONCILE, now)
+        busy = self._journal.owners.keys() | self._journal.touchers.keys()
+        try:
+            if not self._brakes.released(RECONCILE) or limits.frozen(guards, now):
+                return []
+            drift = [write for write in self._backend.drift(self._facts) if (write.type, write.name) not in busy]
+            return [write for write in drift if not limits.protection(guards, [(write.type, write.name)])]
+        except InputError as error:
+            self._ledger.error(RECONCILE, error)
+            return []
 
     def reconcile(self, now: float) -> None:
-        """Objects that a change is working on are left for the next time. Only within `Journal.foreseen`."""
+        """Only within `Journal.foreseen`."""
         if now < self.due:
             return
         self.due, journal = now + self._every, self._journal
-        drift = self._backend.drift(self._facts) if self._brakes.released(RECONCILE) else []
-        busy = journal.owners.keys() | journal.touchers.keys()
-        if writes := [write for write in drift if (write.type, write.name) not in busy]:
+        if writes := self._repairs(now):
             names = {(write.type, write.name) for write in writes}
             plan = Plan([Step(RESTORE, [f"{type} {name}" for type, name in sorted(names)[:_NAMES_SHOWN]])])
             change = Change(self._ledger.next_change(), now, RECONCILE, (), "running", plan, progress={"next": 1})

@@ -189,6 +189,13 @@ class Runner:
                 facts.rollback(mark)
                 self._give_up(run, f"{progress['undoing']}; then {error}", now)
                 return
+            if draft.orders:
+                # No guard blocks an undo, but no other change may count on it before it has landed.
+                invariants = Invariants(
+                    facts, self._limits.in_force(run.change.intent, now), journal.holds.booked_columns
+                )
+                invariants.admits(facts.written(mark))
+                draft.watched = invariants.watched()
             if not self._clear_to_go(run, draft, mark):
                 return
             progress["undone"] = wave.number

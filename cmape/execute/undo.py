@@ -62,7 +62,7 @@ def _by_action(domain: Domain, facts: Facts, order: Order, draft: Draft) -> bool
 
 
 def still_ours(facts: Facts, order: Order) -> list[Write]:
-    """An order's inverse, less the attributes that someone else has written since."""
+    """An order's inverse, less the attributes that someone else has written since, and names taken since."""
     ours = {(write.type, write.name): write.values for write in order.writes}
     kept = []
     for write in order.inverse:
@@ -71,6 +71,8 @@ def still_ours(facts: Facts, order: Order) -> list[Write]:
             write = write._replace(
                 values={n: v for n, v in write.values.items() if n in now and now[n] == wrote.get(n)}
             )
+        elif write.op == "create" and current(facts, write):
+            continue
         if write.values or write.op == "delete":
             kept.append(write)
     return kept

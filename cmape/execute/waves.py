@@ -109,7 +109,8 @@ class Cutter:
             if not last:
                 self._holds.add(freed, 1)
         self._holds.add(set_aside, -1)
-        draft.watched = invariants.end_wave()
+        invariants.end_wave()
+        draft.watched = invariants.watched()
         return draft
 
     def _apply(self, step: Step) -> tuple[Action, Variables, Step | None, float]:

@@ -54,7 +54,9 @@ class Planner:
         decision = Decision(violation, intent.by, self._facts, self._twin, learner, self._random, self._worker)
         try:
             if violation.attempts < intent.attempts:
-                yield from self._offer(decision)
+                for offer in self._offer(decision):
+                    self.rewards.cut_short(intent.name, violation.subject)
+                    yield offer
             if intent.otherwise and not violation.gave_up:
                 for pick in STRATEGIES["plan"](replace(decision, body=intent.otherwise)):
                     if pick.plan and pick.plan.steps:
@@ -108,7 +110,8 @@ class Planner:
                 return change.plan if fits else None
             step = change.plan.steps[change.progress["next"]]
             wait, variables = self._domain.ground_wait(facts, step.site or "", step.args)
-            assert wait.otherwise is not None
+            if wait.otherwise is None:
+                return None
             return next(iter(search_here(facts, wait.otherwise, variables, Query(top=1), self._worker).plans), None)
         except InputError as error:
             self._ledger.error(change.intent, error)

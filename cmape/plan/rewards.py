@@ -45,6 +45,8 @@ class Rewards:
         self._latest: dict[str, int] = {}
         self._agenda: Agenda[int] = Agenda()
         self._unfresh: list[int] = []
+        # By intent and subject, the ended change whose reward is still to be read.
+        self._unread: dict[tuple[str, ...], int] = {}
         self._upto = dict.fromkeys(learners, stored.last_experience)
         self._unsaved: set[str] = set()
         self._save_at = -math.inf
@@ -59,8 +61,8 @@ class Rewards:
                 self._pending[id] = pending
                 if "next" not in pending:
                     self._latest[name] = id
-                if "reward" not in pending:
-                    self._agenda.set(id, pending.get("due", math.inf))
+                if "due" in pending and "reward" not in pending:
+                    self._schedule(id)
             else:
                 ledger.remember(f"{_MEMORY}{id}", None)
 
@@ -96,7 +98,7 @@ class Rewards:
         """Rewards a choice that had no plan as a plan with no steps."""
         id = min([0, *self._pending]) - 1
         self._follow(id, intent, subject, learning)
-        self._ended(id, Plan(()), now)
+        self._ended(id, Plan(()), now, False)
 
     def _follow(self, id: int, name: str, subject: Sequence[str], learning: dict[str, Any]) -> None:
         pending = {**learning, "intent": name, "subject": list(subject), "signature": self._digest(name)}
@@ -116,7 +118,7 @@ class Rewards:
                 if change.status in ("expired", "refused"):
                     self._drop(change.id)
                 else:
-                    self._ended(change.id, change.plan, now)
+                    self._ended(change.id, change.plan, now, change.status == "done")
         waiting, self._unfresh = [*self._unfresh, *self._agenda.take(now)], []
         for id in waiting:
             if self._pending[id]["due"] > as_of:
@@ -126,18 +128,33 @@ class Rewards:
         if self._unsaved and now >= self._save_at:
             self.save(now)
 
-    def _ended(self, id: int, plan: Plan, now: float) -> None:
+    def _ended(self, id: int, plan: Plan, now: float, done: bool) -> None:
+        """Only a change that was done has effects to wait for."""
         pending = self._pending[id]
         learning = self._intents[pending["intent"]].learning
         assert learning is not None
-        pending.update(plan=[plan.cost, [step.action for step in plan.actions]], due=now + learning.spec.after)
-        self._agenda.set(id, pending["due"])
+        pending.update(plan=[plan.cost, [step.action for step in plan.actions]], due=now + learning.spec.after * done)
+        self._schedule(id)
         self._update(id)
+
+    def _schedule(self, id: int) -> None:
+        pending = self._pending[id]
+        self._agenda.set(id, pending["due"])
+        self._unread[pending["intent"], *pending["subject"]] = id
+
+    def cut_short(self, intent: str, subject: Sequence[str]) -> None:
+        """Reads a reward early, because another change for its objects is about to blur it."""
+        if (id := self._unread.get((intent, *subject))) is not None:
+            self._agenda.set(id, math.inf)
+            self._unfresh = [other for other in self._unfresh if other != id]
+            self._read(id)
 
     def _read(self, id: int) -> None:
         facts, pending = self._facts, self._pending[id]
         intent = self._intents[pending["intent"]]
         assert intent.learning is not None
+        if self._unread.get(key := (intent.name, *pending["subject"])) == id:
+            del self._unread[key]
         reward, (cost, actions) = intent.learning.reward, pending["plan"]
         binding, value = intent.selection.find(facts, pending["subject"]), math.nan
         try:

@@ -167,7 +167,7 @@ def test_the_breaker_pauses_after_repeated_failure_and_the_pause_outlives_a_rest
     scenario = wants(*"abcdefghij", faults=[{"kind": "refused-step", "until": 100}])
     rig = Rig(tmp_path, scenario, DIALS, INTENTS).run(200).restart().run(400)
     assert rig.loop.executor.brakes.paused["by"] == "the breaker"
-    assert len(rig.changes()) == 30
+    assert {change.at for change in rig.changes()} == {10, 11, 13, 17, 25, 41, 73}
     rig.ask(lambda loop: loop.executor.brakes.resume("on-call"))
     assert len(rig.run(500).changes(status="done")) == 10
 

@@ -103,14 +103,14 @@ class Space:
     room: Floats
 
     @classmethod
-    def of(cls, facts: Facts, target: int = 0, ceiling: float = 1.0) -> Space:
-        """The usable links, filled to at most `ceiling`. No drained node but `target` can be entered."""
+    def of(cls, facts: Facts, target: int = 0, ceiling: float = 1.0, drains: bool = True) -> Space:
+        """The usable links, filled to at most `ceiling`. With `drains`, no drained node but `target` can be entered."""
         links, graph = facts.tables["Link"].columns, graph_of(facts)
         room = np.floor(links["capacity"].array * ceiling).repeat(2)
         room -= both_ways(facts, "booked")
         room -= both_ways(facts, "held")
         drained = facts.tables["Node"].columns["drained"].array
-        if drained.any():
+        if drains and drained.any():
             room[drained[graph.head] & (graph.head != target)] = -math.inf
         return cls(graph, np.where(links["usable_from"].array <= facts.now, links["delay"].array, math.inf), room)
 

@@ -15,6 +15,26 @@ KEPT_SECONDS, MOST_KEPT = 3600.0, 5000
 
 
 def tidy(facts: Facts) -> None:
+    _refuse_forgotten(facts)
+    _delete_ended(facts)
+
+
+def _refuse_forgotten(facts: Facts) -> None:
+    """No intent can do this, since it is needed just when intents do not act: in shadow mode, or in a long pause."""
+    slices, since = facts["Slice"], facts.cache.get("slicing.waiting", {})
+    waiting = [slice for slice in slices.members if slices["status"].data[slice] == "requested"]
+    since = facts.cache["slicing.waiting"] = {slices.names[s]: since.get(slices.names[s], facts.now) for s in waiting}
+    for slice in waiting:
+        if since[slices.names[slice]] <= facts.now - KEPT_SECONDS:
+            for name, value in (
+                ("status", "refused"),
+                ("reason", "it was not decided within an hour"),
+                ("ended", facts.now),
+            ):
+                slices[name].write(slice, value)
+
+
+def _delete_ended(facts: Facts) -> None:
     """Deletes the slices that ended long ago, and the oldest of the ended ones if they are too many."""
     slices = facts["Slice"]
     ended = slices["ended"].array

@@ -66,7 +66,19 @@ def hop_aware(
     facts: Facts, slice: int, functions: Sequence[VirtualNode], links: Sequence[VirtualLink], most_hops: int
 ) -> tuple[Placement, ...]:
     """Hosts with few hops between them and low utilisation. A placed slice keeps what hosts it can."""
-    request, space, hosts = Request(slice, functions, links, most_hops), _by_hops(facts), Hosts.for_slice(facts, slice)
+    return _near(facts, Request(slice, functions, links, most_hops), _by_hops(facts), Hosts.for_slice(facts, slice))
+
+
+def despite_drains(
+    facts: Facts, slice: int, functions: Sequence[VirtualNode], links: Sequence[VirtualLink], most_hops: int
+) -> tuple[Placement, ...]:
+    """As `hop_aware`, but the slice may stay on its drained hosts, and its paths may cross drained nodes."""
+    hosts = Hosts.for_slice(facts, slice, may_stay=True)
+    return _near(facts, Request(slice, functions, links, most_hops), _by_hops(facts, drains=False), hosts)
+
+
+def _near(facts: Facts, request: Request, space: Space, hosts: Hosts) -> tuple[Placement, ...]:
+    slice = request.slice
     own = [(flow, booked_by(facts, flow)) for flow in sorted(facts["Flow"]["slice"].index("Slice")[slice])]
     # Several methods ask about one request, so the last answer is kept for as long as all that it rests on is the same.
     arrays = space.weight, space.room, space.graph.head, hosts.free, hosts.cpu
@@ -79,8 +91,8 @@ def hop_aware(
     return placements
 
 
-def _by_hops(facts: Facts) -> Space:
-    space = Space.of(facts)
+def _by_hops(facts: Facts, drains: bool = True) -> Space:
+    space = Space.of(facts, drains=drains)
     space.weight[np.isfinite(space.weight)] = 1.0
     return space
 

@@ -13,6 +13,7 @@ _EMBEDS = {**_SHAPE, "most_hops": "int"}, "list[Placement]", [*_HOSTS, *SPACE, "
 FUNCTIONS = [
     declare(embedding.ranked, *_EMBEDS, "a placement on the hosts with the most free CPU and bandwidth, if it fits"),
     declare(embedding.hop_aware, *_EMBEDS, "a placement with few hops on lightly used hosts, if one fits"),
+    declare(embedding.despite_drains, *_EMBEDS, "the same, but it may keep drained hosts and cross drained nodes"),
     declare(hosts.shortage, _SHAPE, "str", _HOSTS, "which resource is short"),
     declare(
         hosts.can_host,

@@ -31,17 +31,20 @@ class Hosts(NamedTuple):
     cpu: Floats
 
     @classmethod
-    def for_slice(cls, facts: Facts, slice: int) -> "Hosts":
+    def for_slice(cls, facts: Facts, slice: int, may_stay: bool = False) -> "Hosts":
+        """With `may_stay`, the slice's own hosts count even if they are drained."""
         nodes = facts.tables["Node"].columns
         free = nodes["cpu"].array - nodes["booked_cpu"].array - nodes["held_cpu"].array
+        welcome = ~nodes["drained"].array
         for host, cpu in booked_by(facts, slice):
             free[host] += cpu
-        usable = nodes["up"].array & ~nodes["drained"].array & np.isinf(nodes["last_seen"].array)
+            welcome[host] |= may_stay
+        usable = nodes["up"].array & welcome & np.isinf(nodes["last_seen"].array)
         return cls(np.where(usable, free, -1.0), nodes["cpu"].array)
 
 
 def can_host(facts: Facts, slice: int, functions: Sequence[VirtualNode], hosts: Sequence[int]) -> bool:
-    free, tier = Hosts.for_slice(facts, slice).free, facts["Node"]["tier"].data
+    free, tier = Hosts.for_slice(facts, slice, may_stay=True).free, facts["Node"]["tier"].data
     return len(set(hosts)) == len(hosts) == len(functions) and all(
         tier[host] == function.tier and free[host] >= cpu_of(function)
         for host, function in zip(hosts, functions, strict=True)
