@@ -26,10 +26,9 @@ T = TypeVar("T")
 
 
 class Cycle(NamedTuple):
-    """What a cycle did and stored. Run the next at `due`; if it is `idle`, nothing but housekeeping is due then."""
+    """What a cycle did and stored. Run the next at `due`."""
 
     due: float
-    idle: bool
     seconds: dict[str, float]
     news: News
 
@@ -83,13 +82,8 @@ class Loop:
 
     def cycle(self, now: float) -> Cycle:
         """Advances everything that is due, and never waits. `now` must never go back."""
-        monitor, analyzer, planner, executor, watch = (
-            self.monitor,
-            self.analyzer,
-            self.planner,
-            self.executor,
-            _Stopwatch(),
-        )
+        monitor, analyzer, planner, executor = self.monitor, self.analyzer, self.planner, self.executor
+        watch = _Stopwatch()
         self.facts.now = self.ledger.now = now
         if self.ledger.trouble:
             executor.blinked(now)
@@ -110,7 +104,7 @@ class Loop:
             planner.rewards.collect(moved, monitor.as_of, now)
             watch.lap("plan")
 
-            if not self.stopping and not self.blind:
+            if self._deciding:
                 with executor.foreseen():
                     self._decide(now, watch)
                 self.publish()
@@ -136,21 +130,19 @@ class Loop:
         stored = self.ledger.commit()
         watch.lap("knowledge")
         if not stored:
-            return Cycle(now + _RETRY_COMMIT_AFTER, False, watch.seconds, News())
+            return Cycle(now + _RETRY_COMMIT_AFTER, watch.seconds, News())
         self.monitor.stored()
         self.executor.dispatch(now)
         watch.lap("execute")
         self.ledger.prune()
         watch.lap("knowledge")
-        deciding = not self.stopping and not self.blind
         due = min(
             self.monitor.due(now),
             self.analyzer.due(self._may_start, now),
             self.planner.rewards.due(),
-            self.executor.due(now, deciding),
+            self.executor.due(now, self._deciding),
         )
-        housekeeping = self.executor.reconciler.due if deciding else math.inf
-        return Cycle(max(min(due, housekeeping), now), due == math.inf, watch.seconds, self.ledger.take_news())
+        return Cycle(max(due, now), watch.seconds, self.ledger.take_news())
 
     def publish(self) -> None:
         """Hands the writes since the last call to all that follow the facts."""
@@ -165,8 +157,12 @@ class Loop:
         """Whether the backend has been silent for so long that every fact is stale."""
         return self.monitor.as_of + self.stale_after <= self.facts.now
 
+    @property
+    def _deciding(self) -> bool:
+        return not self.stopping and not self.blind
+
     def _may_start(self, intent: str) -> bool:
-        return not self.stopping and not self.blind and self.executor.brakes.released(intent)
+        return self._deciding and self.executor.brakes.released(intent)
 
     def close(self, now: float) -> bool:
         """Stores what was learned. False if the knowledge base is away."""

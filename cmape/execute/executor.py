@@ -338,7 +338,9 @@ class Executor:
         return run
 
     def due(self, now: float, deciding: bool) -> float:
-        return now if self.journal.moved or (deciding and self.undecided()) else self.journal.agenda.first()
+        if self.journal.moved or (deciding and self.undecided()):
+            return now
+        return min(self.journal.agenda.first(), self.reconciler.due if deciding else math.inf)
 
 
 def _blocked_by(run: Run) -> Setback:
