@@ -155,6 +155,9 @@ apiVersion: cmape/v1
 kind: Guard
 metadata:
   name: mass-failure
-  description: So many links at once is more likely a fault of monitoring. A person looks, and resumes the loop.
+  description: So many failures at once are more likely a fault of monitoring. A person looks, and resumes the loop.
 spec:
-  pause_when: sum(not link.alive for link in Link) >= max(8, len(Link) // 2 + 1)
+  # The links of a node that is down do not count, or one failed hub would pause the loop.
+  pause_when: >
+    sum(not link.up and link.a.up and link.b.up for link in Link) >= max(8, len(Link) // 2 + 1)
+    or sum(not node.up for node in Node) >= max(4, len(Node) // 2 + 1)

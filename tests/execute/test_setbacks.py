@@ -103,3 +103,11 @@ def test_no_change_counts_on_an_undo_that_has_not_landed(tmp_path):
     for _ in rig.simulation.run(300):
         assert not (rig.true("Service", "a", "drained") and rig.true("Service", "b", "drained"))
     assert len(rig.changes(status="undone")) == 2
+
+
+@pytest.mark.parametrize(("down", "pauses"), [("H", False), ("HCDEFG", True)])
+def test_a_failed_hub_is_no_mass_failure_but_most_of_the_nodes_are(tmp_path, down, pauses):
+    spokes = " ".join(f"H-{node}:10:1" for node in "ABCDEFGIJ")
+    failures = [{"at": 5, "node": node, "set": {"up": False}} for node in down]
+    rig = Rig(tmp_path, network(f"{spokes} A-B:10:9", "f:A-B:1:0", *failures)).run(10)
+    assert (rig.loop.executor.brakes.paused is not None, delivered(rig)) == (pauses, {"f": 0 if pauses else 1})
