@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypedDict
 
@@ -88,6 +88,11 @@ class Order:
     repeatable: bool = True
     result: Result | None = None
     error: str = ""
+
+
+def objects_written(orders: Iterable[Order]) -> set[tuple[str, str]]:
+    """The type and name of each object that some orders write."""
+    return {(write.type, write.name) for order in orders for write in order.writes}
 
 
 @dataclass(slots=True)

@@ -78,7 +78,7 @@ class Brakes:
         for guard in guards:
             if guard.pause_when and guard.name not in self._tripped and self._holds(guard):
                 self._tripped.append(guard.name)
-                self._trip(intent, f"the guard {guard.name} found `{' '.join(guard.pause_when.text.split())}`")
+                self._trip(intent, f"the guard {guard.name} found `{guard.pause_when.line}`")
 
     def rearm(self, guards: Sequence[Guard]) -> None:
         if self._tripped:

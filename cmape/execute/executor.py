@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
-from cmape.contracts import Backend, Candidate, Change, Outcome, Plan, Setback, Status, Violation
+from cmape.contracts import Backend, Candidate, Change, Outcome, Plan, Setback, Status, Violation, objects_written
 from cmape.errors import InputError
 from cmape.execute import narration, undo, waits
 from cmape.execute.brakes import Brakes
@@ -322,7 +322,7 @@ class Executor:
 
     def _reopen(self, change: Change) -> Run:
         waves = undo.to_undo(change)
-        names = {(write.type, write.name) for wave in waves for order in wave.orders for write in order.writes}
+        names = objects_written(order for wave in waves for order in wave.orders)
         try:
             if change.status != "done":
                 raise Unfit(f"it is {change.status}")

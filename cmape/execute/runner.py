@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Literal
 
-from cmape.contracts import Order, Wave
+from cmape.contracts import Order, Wave, objects_written
 from cmape.errors import InputError
 from cmape.execute import undo, waits
 from cmape.execute.brakes import Brakes
@@ -128,7 +128,7 @@ class Runner:
         self._journal.agenda.set(run, math.inf)
         progress.pop("waiting", None)
         progress.pop("holding", None)
-        reason = f"`{' '.join(wait.condition.text.split())}` did not hold within {show_duration(wait.within)}"
+        reason = f"`{wait.condition.line}` did not hold within {show_duration(wait.within)}"
         if state == "met":
             progress["next"] += 1
         elif wait.otherwise is None:
@@ -177,8 +177,7 @@ class Runner:
             last = run.change.waves[-1]
             orders = [replace(order, result=None, error="") for order in last.orders if order.result != "done"]
             # With nothing `owned`, the journal waits for fresh facts after it, which is right for an undo action too.
-            names = {(write.type, write.name) for order in orders for write in order.writes}
-            draft = Draft(0, timeout=last.deadline - last.at, orders=orders, touched=names)
+            draft = Draft(0, timeout=last.deadline - last.at, orders=orders, touched=objects_written(orders))
             journal.launch(run, draft, run.held, now, last.undoes)
             return
         for wave in undo.to_undo(run.change):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cmape.contracts import Change, Order, Step, Wave
+from cmape.contracts import Change, Order, Step, Wave, objects_written
 from cmape.errors import InputError
 from cmape.execute.holds import Holds
 from cmape.execute.waves import Draft, Unfit, order_for, predictions
@@ -34,7 +34,7 @@ def take_back(domain: Domain, facts: Facts, holds: Holds, wave: Wave) -> Draft:
             codec.apply(facts, inverse)
             if inverse and order.result != "failed":
                 draft.orders.append(Order("", RESTORE, [], inverse))
-    draft.touched = {(write.type, write.name) for order in draft.orders for write in order.writes}
+    draft.touched = objects_written(draft.orders)
     draft.owned = {(write.type, write.name) for order in wave.orders for write in order.inverse}
     written = facts.written(start)
     draft.predicted = predictions(written)

@@ -53,7 +53,7 @@ def check(domain: Domain, facts: Facts, step: Step, progress: Progress, as_of: f
     objects = {name: each for name, each in objects.items() if name in wait.needs.variables}
     cells: list[Cell] = [(facts[type]["last_seen"].field.number, id) for type, id in objects.values()]
     for read in wait.needs.reads:
-        direct = len(read.path) == 1 and read.variable in objects and not read.path[0].inverse
+        direct = read.direct and read.variable in objects
         cells.append((read.column, objects[read.variable or ""][1] if direct else None))
     since = progress.setdefault("waiting", now)
     if as_of < since:

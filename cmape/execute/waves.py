@@ -146,7 +146,7 @@ class Cutter:
         ids = {name: id for (name, type), id in zip(action.params.items(), args, strict=True) if type.kind == "object"}
         for read in action.effect.needs.reads:
             if read.column not in exempt:
-                if len(read.path) == 1 and read.variable in ids and not read.path[0].inverse:
+                if read.direct and read.variable in ids:
                     own.reads.add((read.column, ids[read.variable]))
                 else:
                     own.columns.add(read.column)

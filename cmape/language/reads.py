@@ -18,6 +18,11 @@ class Read(NamedTuple):
     path: tuple[Field, ...]
 
     @property
+    def direct(self) -> bool:
+        """Whether it reads just one cell, if its variable is an object: that object's own attribute."""
+        return len(self.path) == 1 and not self.path[0].inverse
+
+    @property
     def column(self) -> int:
         return (self.path[-1].inverse or self.path[-1]).number
 

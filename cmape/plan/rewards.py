@@ -29,6 +29,10 @@ def _signature(intent: Intent) -> str:
     return f"{intent.learning.spec.agent}\n{intent.spec.strategy == 'learn'}\n{intent.learning.signature}"
 
 
+def _digest(signature: str) -> str:
+    return hashlib.sha256(signature.encode()).hexdigest()[:12]
+
+
 class Rewards:
     """A model is saved now and then. Experience is saved at once, and what is newer than its model is replayed."""
 
@@ -41,6 +45,7 @@ class Rewards:
         stored: Stored,
     ) -> None:
         self._intents, self._learners, self._facts, self._ledger = intents, learners, facts, ledger
+        self._digests = {name: _digest(_signature(intents[name])) for name in learners}
         self._pending: dict[int, Pending] = {}
         self._latest: dict[str, int] = {}
         self._agenda: Agenda[int] = Agenda()
@@ -57,7 +62,7 @@ class Rewards:
         for id, pending in sorted(saved.items()):
             name = pending["intent"]
             followed = "due" in pending or id in still_open
-            if followed and name in learners and pending["signature"] == self._digest(name):
+            if followed and name in learners and pending["signature"] == self._digests[name]:
                 self._pending[id] = pending
                 if "next" not in pending:
                     self._latest[name] = id
@@ -66,13 +71,10 @@ class Rewards:
             else:
                 ledger.remember(f"{_MEMORY}{id}", None)
 
-    def _digest(self, name: str) -> str:
-        return hashlib.sha256(_signature(self._intents[name]).encode()).hexdigest()[:12]
-
     def _load(self, name: str, stored: Stored) -> None:
         models = {model.intent: model for model in stored.models}
         current, signature = models.get(name), _signature(self._intents[name])
-        model = current if current and current.signature == signature else models.get(f"{name}@{self._digest(name)}")
+        model = current if current and current.signature == signature else models.get(f"{name}@{self._digests[name]}")
         why = "the intent's agent, observations or reward have changed"
         try:
             if model:
@@ -80,7 +82,7 @@ class Rewards:
         except InputError as error:
             model, why = None, str(error)
         if current and model is not current:
-            aside = f"{name}@{hashlib.sha256(current.signature.encode()).hexdigest()[:12]}"
+            aside = f"{name}@{_digest(current.signature)}"
             self._ledger.batch.models[aside] = current._replace(intent=aside)
             self._ledger.say(logging.WARNING, f"what {name} had learned is set aside: {why}")
         elif current:
@@ -101,7 +103,7 @@ class Rewards:
         self._ended(id, Plan(()), now, False)
 
     def _follow(self, id: int, name: str, subject: Sequence[str], learning: dict[str, Any]) -> None:
-        pending = {**learning, "intent": name, "subject": list(subject), "signature": self._digest(name)}
+        pending = {**learning, "intent": name, "subject": list(subject), "signature": self._digests[name]}
         if not self._learners[name].discount:
             pending["next"] = None
         elif (last := self._latest.get(name)) in self._pending:

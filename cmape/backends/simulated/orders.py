@@ -11,7 +11,7 @@ from cmape.backends.simulated.drift import Drift
 from cmape.backends.simulated.hidden import HiddenEffects
 from cmape.backends.simulated.stage import Stage
 from cmape.backends.simulated.world import Key
-from cmape.contracts import Order, Outcome, Result
+from cmape.contracts import Order, Outcome, Result, objects_written
 from cmape.errors import InputError
 from cmape.language import codec
 from cmape.language.domain import RESTORE
@@ -36,7 +36,7 @@ class Orders:
         self._ended: OrderedDict[str, tuple[float, Result]] = OrderedDict((id, tuple(end)) for end, id in untold)
 
     def in_transit(self) -> set[Key]:
-        return {(write.type, write.name) for order in self._slow.values() for write in order.writes}
+        return objects_written(self._slow.values())
 
     def recall(self, order: str) -> Result | None:
         return self._ended[order][1] if order in self._ended else "unknown" if order in self._slow else None

@@ -36,6 +36,11 @@ class Expression:
     needs: Needs
     olds: Sequence[Expression] = ()
 
+    @property
+    def line(self) -> str:
+        """Its text on one line."""
+        return " ".join(self.text.split())
+
     def before(self, facts: Facts, *variables: Any) -> tuple[Any, ...]:
         """The values for each `old(...)`, read now."""
         return tuple([old.attempt(facts, *variables) for old in self.olds])

@@ -41,7 +41,7 @@ def lines_of(facts: Facts, trail: Sequence[Entry]) -> tuple[list[Step], list[Bra
             tree.append(_new(Branch, (depth, task.name, task.encode(facts, args), what.name)))
         elif isinstance(what, Wait):
             steps.append(Step(WAIT, codec.encode_all(facts, what.params.values(), args), what.site))
-            tree.append(Branch(depth, WAIT, [" ".join(what.condition.text.split())], None))
+            tree.append(Branch(depth, WAIT, [what.condition.line], None))
         elif isinstance(what, Task):
             tree.append(Branch(depth, what.name, what.encode(facts, args), ""))
     return steps, tree
