@@ -217,7 +217,11 @@ class Option(NamedTuple):
 
 
 class Experience(NamedTuple):
-    """What a decision earned. The next observation and options are given only when the intent sets a discount."""
+    """What a decision earned. The next observation and options are given only when the intent sets a discount.
+
+    A `simulated` one comes from the planner's model. It moves the values as a real one does, but is no evidence: it
+    adds nothing to `Estimate.tries`, and is not stored.
+    """
 
     id: int
     at: float
@@ -228,6 +232,7 @@ class Experience(NamedTuple):
     reward: float
     next_observation: Sequence[Any] | None = None
     next_options: Sequence[Option] = ()
+    simulated: bool = False
 
 
 class Estimate(NamedTuple):

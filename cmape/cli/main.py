@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from cmape.cli import offline, operating
+from cmape.cli import admission, distill, lab, learning, offline, operating, reproduce, routing, slices
 from cmape.cli.output import print_error
 from cmape.errors import InputError
 
@@ -17,8 +17,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (*offline.COMMANDS, *operating.COMMANDS):
-    app.command()(command)
+for module in (offline, routing, lab, operating, slices, learning, distill, admission, reproduce):
+    for command in module.COMMANDS:
+        if isinstance(command, typer.Typer):
+            app.add_typer(command)
+        else:
+            app.command()(command)
 
 
 def main() -> None:

@@ -38,6 +38,8 @@ class Planner:
         self.learners, self.rewards = learners, rewards
         self._domain, self._intents, self._facts, self._twin = domain, intents, facts, twin
         self._ledger, self._random, self._worker = ledger, random, worker
+        # By intent. An experiment may put its own in the place of one.
+        self.strategies = {name: STRATEGIES[intent.spec.strategy] for name, intent in intents.items()}
         self._searching: dict[Violation, None] = {}
 
     def answered(self) -> list[Violation]:
@@ -79,7 +81,7 @@ class Planner:
         seen: set[str] = set()
         failed: dict[str, Candidate] = {}
         previous: Plan | None = None
-        for pick in STRATEGIES[violation.intent.spec.strategy](decision):
+        for pick in self.strategies[violation.intent.name](decision):
             record = _record(decision, pick)
             if pick.plan is None or (pick.option and not pick.plan.steps):
                 self.rewards.wasted(violation.intent.name, violation.subject, record["learning"], now)

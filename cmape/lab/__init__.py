@@ -1,0 +1,1 @@
+"""Real switches, routers and packets, in a private network namespace."""
