@@ -1,5 +1,91 @@
-"""Commands."""
+"""`cmape reproduce`, and the options and output that it shares with the other commands that make many runs."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+import typer
+from typer import Argument, Option
+
+from cmape.cli.offline import Json
+from cmape.cli.output import print_json
+
+if TYPE_CHECKING:
+    from cmape.experiments.runner import Runner
+    from cmape.experiments.study import Findings
+
+Out = Annotated[Path | None, Option(metavar="DIR", help="Where plots, CSV and JSON go; by default under results/.")]
+Jobs = Annotated[int | None, Option(metavar="N", min=1, max=4096, help="Runs at a time; by default one for each core.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")]
+Data = Annotated[
+    Path | None,
+    Option(metavar="DIR", envvar="CMAPE_DATA", exists=True, file_okay=False, help="The folder of public data sets."),
+]
+
+
+@contextmanager
+def running(jobs: int | None, cluster: str | None, folder: Path, inputs: Sequence[Path] = ()) -> Iterator["Runner"]:
+    """A runner whose results outlast a Ctrl-C."""
+    from cmape.experiments.runner import Runner
+
+    folder.mkdir(parents=True, exist_ok=True)
+    runner = Runner(jobs, cluster, folder, progress=True, inputs=inputs)
+    try:
+        yield runner
+    except KeyboardInterrupt:
+        print("stopped; the same command goes on from here", file=sys.stderr)
+        raise typer.Exit(130) from None
+    runner.finish()
+
+
+def report(findings: "Findings", folder: Path, json: bool, **more: Any) -> None:
+    """Saves findings and prints them. `more` goes into the printed JSON."""
+    from cmape.cli.offline_text import _table
+
+    findings.save(folder)
+    found = findings.json()
+    if json:
+        print_json(more | found)
+        return
+    lines = [("SETTING", "METHOD", "METRIC", "VALUE", "95% INTERVAL", "PUBLISHED")]
+    for row in found["rows"]:
+        figures = _figure(row["value"]), " to ".join(map(_figure, row["interval"] or ())), _figure(row["published"])
+        lines.append((row["setting"], row["method"], row["metric"], *figures))
+    filled = [column for column in zip(*lines, strict=True) if any(column[1:])]
+    print(*_table(list(zip(*filled, strict=True)), ""), "", *findings.notes, sep="\n")
+    if found["headline"] is not None:
+        print(f"headline: {_figure(found['headline'])}")
+    print(f"plots, CSV and JSON are in {folder}", file=sys.stderr)
+
+
+def _figure(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def reproduce(
+    name: Annotated[str | None, Argument(help="A study. Without one, they are listed.")] = None,
+    quick: Annotated[bool, Option("--quick", help="Use fewer seeds and shorter training.")] = False,
+    out: Out = None,
+    data: Data = None,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    json: Json = False,
+) -> None:
+    """Run a study, and set its figures beside the published ones."""
+    from cmape.experiments import study
+
+    if name is None:
+        about = {each: (study.find(each).__doc__ or "").partition("\n")[0] for each in study.names()}
+        if json:
+            print_json({"studies": about})
+        else:
+            print(*(f"{each}: {text}" for each, text in about.items()), sep="\n")
+        return
+    module, folder = study.find(name), out or Path("results", name)
+    with running(jobs, cluster, folder, [data] if data else []) as runner:
+        report(module.run(study.Trial(quick, runner, folder, data)), folder, json, study=name, quick=quick)
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (reproduce,)
