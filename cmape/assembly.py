@@ -25,13 +25,14 @@ from cmape.language.documents.runbooks import DomainSpec
 from cmape.language.documents.text import Source, place_of
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
-from cmape.language.policy import Policy, compile_policy
+from cmape.language.policy import Intent, Policy, compile_policy
 from cmape.language.writes import Write
 from cmape.loop import Loop
 from cmape.monitor.inbox import Inbox
 from cmape.monitor.inventory import Inventory, edits_between, inventory_of
 from cmape.monitor.monitor import BACKEND_MEMORY, Monitor
 from cmape.plan.decision import Worker
+from cmape.plan.learn.dyna import Dyna
 from cmape.plan.planner import Planner
 from cmape.plan.rewards import Rewards
 from cmape.plan.twin import Twin
@@ -104,12 +105,16 @@ def check_policy(domain: Domain, documents: Sequence[Document[Any]]) -> Policy:
     return policy
 
 
+def new_learner(intent: Intent) -> Learner:
+    """A blank learner for an intent that has `learning`."""
+    assert intent.learning is not None
+    spec = intent.learning.spec
+    learner: Learner = catalogue.plugin("agents", spec.agent)(**spec.options)
+    return Dyna(learner, spec.simulate) if intent.spec.strategy == "IXLP" else learner
+
+
 def _learners(policy: Policy) -> dict[str, Learner]:
-    return {
-        name: catalogue.plugin("agents", intent.learning.spec.agent)(**intent.learning.spec.options)
-        for name, intent in policy.intents.items()
-        if intent.learning
-    }
+    return {name: new_learner(intent) for name, intent in policy.intents.items() if intent.learning}
 
 
 def start(

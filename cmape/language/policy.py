@@ -8,7 +8,7 @@ from typing import Any
 
 from cmape.errors import InputError, unknown
 from cmape.language.documents.files import Document, of_kind
-from cmape.language.documents.policies import GuardSpec, IntentSpec, LearnSpec
+from cmape.language.documents.policies import STRATEGY_NAMES, GuardSpec, IntentSpec, LearnSpec
 from cmape.language.documents.text import place_of
 from cmape.language.domain import Domain
 from cmape.language.expressions.calls import sort_key
@@ -92,12 +92,29 @@ def compile_policy(domain: Domain, documents: Sequence[Document[Any]]) -> Policy
             cause = f"a second {document.kind} named {str(document.name)!r}; the first is at {first.place}"
             raise InputError(cause, document.place)
     ranked = sorted(of_kind(documents, IntentSpec), key=lambda document: -document.spec.priority)
-    intents = {str(document.name): _intent(domain, document) for document in ranked}
+    intents = {str(each.name): _intent(domain, str(each.name), each.description, each.spec) for each in ranked}
     guards = [_guard(domain, document) for document in of_kind(documents, GuardSpec)]
     for name in (name for guard in guards for name in guard.spec.intents):
         if name not in intents:
             raise unknown("intent", name, intents, place_of(name))
     return Policy(intents, guards)
+
+
+def varied(domain: Domain, policy: Policy, name: str, strategy: str | None = None, **learn: Any) -> Policy:
+    """The policy for an experiment on one intent, with another strategy or other keys of its `learn`.
+
+    That intent's decisions are rewarded whatever its strategy, so that `plan` can be compared with the rest.
+    """
+    if name not in policy.intents:
+        raise unknown("intent", name, policy.intents, None)
+    old = policy.intents[name]
+    if old.spec.learn is None:
+        raise InputError(f"the intent {name} needs `learn`, with a reward to measure it by", old.spec.place)
+    if strategy not in (None, *STRATEGY_NAMES):
+        raise unknown("strategy", str(strategy), STRATEGY_NAMES, None)
+    changes = {"strategy": strategy or old.spec.strategy, "learn": old.spec.learn.model_copy(update=learn)}
+    new = _intent(domain, name, old.description, old.spec.model_copy(update=changes), rewarded=True)
+    return replace(policy, intents={**policy.intents, name: new})
 
 
 def _scope(domain: Domain, each: Mapping[str, str]) -> Scope:
@@ -116,8 +133,7 @@ def _condition(scope: Scope, text: str | None) -> Expression | None:
     return None if text is None else scope.condition(text)
 
 
-def _intent(domain: Domain, document: Document[IntentSpec]) -> Intent:
-    spec, name = document.spec, str(document.name)
+def _intent(domain: Domain, name: str, description: str, spec: IntentSpec, rewarded: bool = False) -> Intent:
     scope = _scope(domain, spec.each)
     where, ensure, clear = _condition(scope, spec.where), scope.condition(spec.ensure), _condition(scope, spec.clear)
     last_seen = [scope.number(f"{variable}.last_seen") for variable in spec.each]
@@ -135,7 +151,7 @@ def _intent(domain: Domain, document: Document[IntentSpec]) -> Intent:
             )
     return Intent(
         name,
-        document.description,
+        description,
         spec,
         Selection(spec.each, [where.needs] if where else []),
         Selection(spec.each, [part.needs for part in (ensure, clear, *last_seen) if part]),
@@ -147,7 +163,7 @@ def _intent(domain: Domain, document: Document[IntentSpec]) -> Intent:
         otherwise,
         spec.attempts or (3 if spec.otherwise else float("inf")),
         read_window(spec.during) if spec.during else None,
-        learning if spec.strategy != "plan" else None,
+        learning if rewarded or spec.strategy != "plan" else None,
         planning,
     )
 

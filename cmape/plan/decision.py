@@ -15,8 +15,11 @@ from cmape.language.facts import Facts
 from cmape.language.policy import Intent, Learning
 from cmape.language.reads import Binding
 from cmape.language.runbook import Body, Call, Task, Variables
+from cmape.plan.advice import Advice
 from cmape.plan.htn.search import Query, Result, search
 from cmape.plan.htn.trail import features_of
+from cmape.plan.learn.dyna import Dyna
+from cmape.plan.learn.situations import situation_of, touch
 from cmape.plan.twin import Twin
 
 BUDGET, PATIENCE = 1_000_000, 5_000
@@ -24,7 +27,7 @@ BUDGET, PATIENCE = 1_000_000, 5_000
 INLINE_SECONDS = 0.05
 # The same for the searches that cannot: those for an `otherwise` or an `else`, and checks of a plan.
 _SHORT_SECONDS = 1.0
-_MAX_GROUND_CHOICES = 256
+_MAX_GROUND_CHOICES, _MAX_ADVISED = 256, 20_000
 
 # Runs `search` for an intent's `by` on a snapshot of the facts, in another process. It wakes the loop when it is done.
 Worker = Callable[[str, Any, Binding, Query], Future[Result]]
@@ -56,6 +59,7 @@ class Decision:
     learner: Learner | None
     random: Random
     worker: Worker | None
+    advised: dict[str, Advice]
     expansions: int = 0
     reason: str = ""
     outdated: bool = False
@@ -72,6 +76,10 @@ class Decision:
     @property
     def explore(self) -> float:
         return self.learning.spec.explore
+
+    @property
+    def rewarded(self) -> bool:
+        return self.learner is not None and self.body is self.intent.by
 
     @cached_property
     def observation(self) -> list[Any]:
@@ -91,6 +99,9 @@ class Decision:
     def methods(self) -> Sequence[str]:
         return [method.name for method in self._root()[0].methods]
 
+    def macro(self, method: str) -> str:
+        return f"{self._root()[0].name}.{method}"
+
     def ground_choices(self) -> Sequence[tuple[str, Query]]:
         task, call = self._root()
         args, choices = call.arguments(self.facts, *self.violation.binding), []
@@ -98,7 +109,7 @@ class Decision:
             bindings = islice(method.bind(self.facts, *args), _MAX_GROUND_CHOICES)
             for position, features in enumerate([features_of(self.facts, method, env) for env in bindings] or [""]):
                 query = Query(top=1, method=method.name, binding=position)
-                choices.append((f"{task.name}.{method.name}{features}", query))
+                choices.append((self.macro(method.name) + features, query))
         return choices
 
     def search(self, query: Query) -> Sequence[Plan]:
@@ -129,6 +140,13 @@ class Decision:
 
     def predict(self, plan: Plan) -> float:
         return self.twin.predict(plan, self.learning.reward, self.violation.binding, self.olds)
+
+    def advice(self) -> Advice:
+        return touch(self.advised, situation_of(self.observation), Advice(), _MAX_ADVISED).use()
+
+    def simulate(self, options: Sequence[Option]) -> None:
+        assert isinstance(self.learner, Dyna)
+        self.learner.simulate(self.observation, options)
 
     def estimate(self, options: Sequence[Option]) -> Sequence[Estimate]:
         assert self.learner is not None

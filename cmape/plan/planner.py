@@ -12,6 +12,7 @@ from cmape.knowledge.ledger import Ledger
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.policy import Intent
+from cmape.plan.advice import Advice
 from cmape.plan.decision import Decision, Searching, Worker, search_here, still_fits
 from cmape.plan.htn.search import Query
 from cmape.plan.rewards import Rewards
@@ -40,6 +41,7 @@ class Planner:
         self._ledger, self._random, self._worker = ledger, random, worker
         # By intent. An experiment may put its own in the place of one.
         self.strategies = {name: STRATEGIES[intent.spec.strategy] for name, intent in intents.items()}
+        self._advised: dict[str, dict[str, Advice]] = {name: {} for name in intents}
         self._searching: dict[Violation, None] = {}
 
     def answered(self) -> list[Violation]:
@@ -52,8 +54,8 @@ class Planner:
     def offer(self, violation: Violation) -> Iterator[Candidate | Setback]:
         """Plans for as long as they are turned down, then those of `otherwise`, then why there are no more."""
         intent = violation.intent
-        learner = self.learners.get(intent.name)
-        decision = Decision(violation, intent.by, self._facts, self._twin, learner, self._random, self._worker)
+        learner, advised = self.learners.get(intent.name), self._advised[intent.name]
+        decision = Decision(violation, intent.by, self._facts, self._twin, learner, self._random, self._worker, advised)
         try:
             if violation.attempts < intent.attempts:
                 for offer in self._offer(decision):

@@ -1,11 +1,12 @@
 """The ways in which the planner and a learner share a decision. Each gives plans in the order in which to try them."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import NamedTuple, Protocol
 
 from cmape.contracts import Estimate, Option, Plan
+from cmape.plan.advice import Advice
+from cmape.plan.evidence import by_evidence, worth_trying
 from cmape.plan.htn.search import Query
 
 # The search widens only while plans are being turned down.
@@ -32,8 +33,15 @@ class Turn(Protocol):
     def explore(self) -> float:
         """The most, as a share of decisions, that may be spent on trying other choices."""
 
+    @property
+    def rewarded(self) -> bool:
+        """Whether the decision's reward will be read."""
+
     def methods(self) -> Sequence[str]:
         """The methods of the intent's task."""
+
+    def macro(self, method: str) -> str:
+        """The name that a learner knows a method of the intent's task by."""
 
     def ground_choices(self) -> Sequence[tuple[str, Query]]:
         """Each method with each binding: the name that a learner knows it by, and the query that expands it."""
@@ -42,16 +50,37 @@ class Turn(Protocol):
 
     def predict(self, plan: Plan) -> float: ...
 
+    def advice(self) -> Advice:
+        """What the twin has said of each method in situations like this one."""
+
+    def simulate(self, options: Sequence[Option]) -> None:
+        """Lets the learner try these options on its corrected model."""
+
     def estimate(self, options: Sequence[Option]) -> Sequence[Estimate]: ...
 
 
-def plan(turn: Turn, label: bool = False) -> Iterator[Pick]:
-    """The best plans by the domain's costs."""
+Strategy = Callable[[Turn], Iterator[Pick]]
+
+
+def cheapest(turn: Turn, label: bool = False, method: str | None = None) -> Iterator[Plan]:
+    """The best plans by the domain's costs. A plan may come more than once."""
     for width in _WIDTHS:
-        plans = turn.search(Query(top=width, label=label))
-        yield from map(Pick, plans)
+        plans = turn.search(Query(top=width, label=label, method=method))
+        yield from plans
         if len(plans) < width:
             return
+
+
+def different_plans(turn: Turn) -> list[Plan]:
+    """The best plans of each method that are different choices to a learner, the cheapest first."""
+    queries = [Query(top=_CHOICES_PER_METHOD, label=True, by_choice=True, method=name) for name in turn.methods()]
+    return sorted((found for query in queries for found in turn.search(query)), key=lambda found: found.score)
+
+
+def plan(turn: Turn) -> Iterator[Pick]:
+    """The planner alone."""
+    for found in cheapest(turn, label=turn.rewarded):
+        yield Pick(found, Option(found.choice, turn.predict(found)) if turn.rewarded else None)
 
 
 def learn(turn: Turn) -> Iterator[Pick]:
@@ -68,46 +97,80 @@ def learn(turn: Turn) -> Iterator[Pick]:
         yield Pick(next(iter(turn.search(choices[i][1])), None), options[i], among, explores)
 
 
-def plan_then_learn(turn: Turn) -> Iterator[Pick]:
+def plan_then_learn(turn: Turn, simulating: bool = False) -> Iterator[Pick]:
     """1P2L: the planner offers different plans with the twin's values, and the learner picks among them."""
-    queries = [Query(top=_CHOICES_PER_METHOD, label=True, by_choice=True, method=name) for name in turn.methods()]
-    plans = sorted((found for query in queries for found in turn.search(query)), key=lambda found: found.score)
+    plans = different_plans(turn)
     if not plans:
         return
     options = [Option(found.choice, turn.predict(found)) for found in plans]
+    if simulating:
+        turn.simulate(options)
     estimates = turn.estimate(options)
     among = list(zip(options, estimates, strict=True))
-    order = _by_evidence(options, estimates)
-    if (trial := _worth_trying(options, estimates, order, turn)) is not None:
+    order = by_evidence(options, estimates)
+    if (trial := worth_trying(options, estimates, order[0], turn.explore, turn.random)) is not None:
         yield Pick(plans[trial], options[trial], among, explores=True)
     for i in order:
         yield Pick(plans[i], options[i], among)
     # Other bindings of the same choices, for when these have all failed or been refused.
-    for pick in plan(turn, label=True):
-        assert pick.plan is not None
-        yield Pick(pick.plan, Option(pick.plan.choice, turn.predict(pick.plan)), among)
+    for pick in plan(turn):
+        yield pick._replace(among=among)
 
 
-def _by_evidence(options: Sequence[Option], estimates: Sequence[Estimate]) -> list[int]:
-    """By value, except that the twin's favourite stays first until another leads it by more than the noise."""
-    order = sorted(range(len(options)), key=lambda i: -estimates[i].value)
-    favourite = max(range(len(options)), key=lambda i: options[i].predicted)
-    own = estimates[favourite]
-    clear = [i for i in order if estimates[i].value - own.value > math.hypot(estimates[i].error, own.error)]
-    first = clear[0] if clear else favourite
-    return [first, *(i for i in order if i != first)]
+def interleave(turn: Turn) -> Iterator[Pick]:
+    """IXLP: as 1P2L, with a learner that also simulates, on a model that its experience corrects (see `Dyna`)."""
+    return plan_then_learn(turn, simulating=True)
 
 
-def _worth_trying(options: Sequence[Option], estimates: Sequence[Estimate], order: list[int], turn: Turn) -> int | None:
-    """A choice to explore, if this is a turn for it. Where the twin has never missed, only its ties are tried."""
-    miss = max(abs(e.value - option.predicted) + 2 * e.error for option, e in zip(options, estimates, strict=True))
-    best = estimates[order[0]].value
-    near = [i for i in order[1:] if max(options[i].predicted, estimates[i].value) + miss >= best]
-    trial = min(near, key=lambda i: estimates[i].tries, default=None)
-    if trial is None:
-        return None
-    # A choice that is well known is still tried now and then, in case the truth has changed.
-    return trial if turn.random.random() < turn.explore * max((1 + estimates[trial].tries) ** -0.5, 0.25) else None
+def learn_then_plan(turn: Turn) -> Iterator[Pick]:
+    """1L2P: the learner picks a method, and the planner expands only that one.
+
+    The learner picks again if there is no plan, or if the twin's value of the plan puts another method first. A method
+    that the twin has not yet valued in such a situation is expanded before any is picked.
+    """
+    advice = turn.advice()
+    predicted = {method: advice.of(method) for method in turn.methods()}
+    expanded: dict[str, Plan] = {}
+
+    def expand(method: str) -> None:
+        if (found := next(cheapest(turn, method=method), None)) is None:
+            advice.note(method, None)
+            del predicted[method]
+        else:
+            expanded[method], predicted[method] = found, turn.predict(found)
+            advice.note(method, predicted[method])
+
+    for method in [method for method, value in predicted.items() if value is None]:
+        expand(method)
+    picked: list[tuple[str, Sequence[tuple[Option, Estimate]]]] = []
+    may_explore = True
+    while predicted:
+        methods = list(predicted)
+        options = [Option(turn.macro(method), predicted[method] or 0.0) for method in methods]
+        estimates = turn.estimate(options)
+        first = by_evidence(options, estimates)[0]
+        if methods[first] not in expanded:
+            expand(methods[first])
+            continue
+        among = list(zip(options, estimates, strict=True))
+        trial = worth_trying(options, estimates, first, turn.explore, turn.random) if may_explore else None
+        may_explore = False
+        if trial is not None and methods[trial] not in expanded:
+            expand(methods[trial])
+        method = methods[trial if trial is not None and methods[trial] in predicted else first]
+        option = Option(turn.macro(method), predicted.pop(method) or 0.0)
+        picked.append((method, among))
+        yield Pick(expanded[method], option, among, explores=method != methods[first])
+    # Other bindings of the same methods, for when these have all failed or been refused.
+    for method, weighed in picked:
+        for found in cheapest(turn, method=method):
+            yield Pick(found, Option(turn.macro(method), turn.predict(found)), weighed)
 
 
-STRATEGIES: dict[str, Callable[[Turn], Iterator[Pick]]] = {"plan": plan, "learn": learn, "1P2L": plan_then_learn}
+STRATEGIES: dict[str, Strategy] = {
+    "plan": plan,
+    "learn": learn,
+    "1P2L": plan_then_learn,
+    "1L2P": learn_then_plan,
+    "IXLP": interleave,
+}

@@ -9,6 +9,7 @@ from cmape.language.documents.runbooks import PreferenceSpec
 
 Mode = Literal["shadow", "approve", "auto"]
 ModeName = Annotated[Mode, one_of("shadow", "approve", "auto")]
+STRATEGY_NAMES = ("plan", "learn", "1P2L", "1L2P", "IXLP")
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
@@ -28,6 +29,7 @@ class LearnSpec(Spec):
     reward: Expression
     after: Duration = 0.0
     explore: Share = 0.1
+    simulate: Annotated[Whole, Field(ge=0, le=1000)] = 8
 
 
 class IntentSpec(Spec):
@@ -45,7 +47,7 @@ class IntentSpec(Spec):
     priority: Whole = 0
     mode: ModeName | None = None
     during: DuringSpec | None = None
-    strategy: Annotated[str, one_of("plan", "learn", "1P2L")] = "plan"
+    strategy: Annotated[str, one_of(*STRATEGY_NAMES)] = "plan"
     learn: LearnSpec | None = None
 
 

@@ -17,6 +17,7 @@ from cmape.errors import InputError, unknown
 from cmape.language.documents.text import place_of
 from cmape.language.types import FLOAT
 from cmape.language.values import read_value
+from cmape.plan.learn.situations import situation_of, touch
 
 FORMAT = 1
 MAX_OBSERVATIONS, MAX_CHOICES = 20_000, 256
@@ -24,16 +25,6 @@ _DEFAULTS = {"discount": 0.0, "rate": 0.1}
 
 # The correction, the variance of its targets, and their count.
 Cell = list[float]
-
-
-def _band(value: Any) -> Any:
-    """Shares fall into tenths, and larger numbers are cut to their first digit. Whole numbers stay as they are."""
-    if isinstance(value, list | tuple):
-        return [_band(item) for item in value]
-    if not isinstance(value, float):
-        return value
-    step = 10 ** math.floor(math.log10(abs(value))) if abs(value) >= 1 else 0.1
-    return float(f"{math.floor(value / step + 1e-9) * step:.1e}")
 
 
 class QLearning:
@@ -54,7 +45,7 @@ class QLearning:
         self._mean_reward, self._rewards = 0.0, 0
 
     def estimate(self, observation: Sequence[Any], options: Sequence[Option]) -> list[Estimate]:
-        row = self._table.get(_key(observation), {})
+        row = self._table.get(situation_of(observation), {})
         blank = [self._baseline(row), 0.0, 0]
         estimates = []
         for choice, predicted in options:
@@ -64,14 +55,18 @@ class QLearning:
 
     def learn(self, experience: Experience) -> None:
         choice, predicted = experience.option
-        self._rewards += 1
-        self._mean_reward += (experience.reward - self._mean_reward) / min(self._rewards, 1000)
+        if not experience.simulated:
+            self._rewards += 1
+            self._mean_reward += (experience.reward - self._mean_reward) / min(self._rewards, 1000)
         target = experience.reward - predicted
         if self.discount and experience.next_observation is not None and experience.next_options:
             best = max(each.value for each in self.estimate(experience.next_observation, experience.next_options))
             target += self.discount * (best - self._mean_reward)
-        row = _touch(self._table, _key(experience.observation), {}, MAX_OBSERVATIONS)
-        cell = _touch(row, choice, [self._baseline(row), 0.0, 0], MAX_CHOICES)
+        row = touch(self._table, situation_of(experience.observation), {}, MAX_OBSERVATIONS)
+        cell = touch(row, choice, [self._baseline(row), 0.0, 0], MAX_CHOICES)
+        if experience.simulated:
+            cell[0] += self._step(cell[2]) * (target - cell[0])
+            return
         cell[2] += 1
         step, error = self._step(cell[2]), target - cell[0]
         cell[0] += step * error
@@ -82,9 +77,8 @@ class QLearning:
 
     def _baseline(self, row: dict[str, Cell]) -> float:
         """What an untried choice starts from. With a discount, that is the future which the others have seen."""
-        if not (self.discount and row):
-            return 0.0
-        return sum(cell[0] * cell[2] for cell in row.values()) / sum(cell[2] for cell in row.values())
+        tries = sum(cell[2] for cell in row.values()) if self.discount else 0
+        return sum(cell[0] * cell[2] for cell in row.values()) / tries if tries else 0.0
 
     def dump(self) -> bytes:
         return orjson.dumps({"format": FORMAT, "mean": self._mean_reward, "count": self._rewards, "table": self._table})
@@ -97,15 +91,3 @@ class QLearning:
             self._mean_reward, self._rewards, self._table = saved["mean"], saved["count"], saved["table"]
         except (ValueError, KeyError, TypeError):
             raise InputError("it is not a Q-table") from None
-
-
-def _key(observation: Sequence[Any]) -> str:
-    return orjson.dumps(_band(observation)).decode()
-
-
-def _touch(table: dict[str, Any], key: str, blank: Any, limit: int) -> Any:
-    """An entry, moved to the end. Past the limit, the one that was used longest ago is dropped."""
-    entry = table[key] = table.pop(key, blank)
-    if len(table) > limit:
-        del table[next(iter(table))]
-    return entry
