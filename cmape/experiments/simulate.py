@@ -41,9 +41,14 @@ class Result:
 
 
 class Simulation:
-    """A loop on a simulated backend. `now` is the time reached, and `changes` has every change so far, by id."""
+    """A loop on a simulated backend. `now` is the time reached, and `changes` has every change so far, by id.
 
-    def __init__(self, setup: assembly.Setup, knowledge: KnowledgeBase | None = None, now: float = 0.0) -> None:
+    Without `outages`, the time for which flows are cut off is not measured.
+    """
+
+    def __init__(
+        self, setup: assembly.Setup, knowledge: KnowledgeBase | None = None, now: float = 0.0, outages: bool = True
+    ) -> None:
         if not isinstance(setup.backend, SimulatedBackend):
             raise InputError("a simulation needs a Scenario, or a Config whose backend is `type: simulated`")
         self.backend, self.now = setup.backend, now
@@ -54,7 +59,7 @@ class Simulation:
         self._domain = setup.domain
         self._routed = any(app.name == "routing" for app in setup.apps)
         cut_off = "[flow.name for flow in Flow if flow.rate > 0 and not (flow.connected and flow.delivered > 0)]"
-        self._cut_off = setup.domain.scope.expression(cut_off) if self._routed else None
+        self._cut_off = setup.domain.scope.expression(cut_off) if self._routed and outages else None
         self._down: tuple[int, tuple[str, ...]] = (-1, ())
         self._outages: dict[str, float] = {}
         self._due = now

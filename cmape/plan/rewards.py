@@ -39,13 +39,15 @@ class Rewards:
     def __init__(
         self,
         intents: Mapping[str, Intent],
-        learners: Mapping[str, Learner],
+        learners: dict[str, Learner],
         facts: Facts,
         ledger: Ledger,
         stored: Stored,
     ) -> None:
-        self._intents, self._learners, self._facts, self._ledger = intents, learners, facts, ledger
+        self._intents, self.learners, self._facts, self._ledger = intents, learners, facts, ledger
         self._digests = {name: _digest(_signature(intents[name])) for name in learners}
+        # The intents whose learners an experiment keeps as they are.
+        self.frozen: set[str] = set()
         self._pending: dict[int, Pending] = {}
         self._latest: dict[str, int] = {}
         self._agenda: Agenda[int] = Agenda()
@@ -78,7 +80,7 @@ class Rewards:
         why = "the intent's agent, observations or reward have changed"
         try:
             if model:
-                self._learners[name].load(model.data)
+                self.learners[name].load(model.data)
         except InputError as error:
             model, why = None, str(error)
         if current and model is not current:
@@ -88,7 +90,7 @@ class Rewards:
         elif current:
             for experience in stored.experience:
                 if experience.intent == name:
-                    self._learners[name].learn(experience)
+                    self.learners[name].learn(experience)
         self._unsaved.add(name)
 
     def expect(self, change: Change) -> None:
@@ -104,7 +106,7 @@ class Rewards:
 
     def _follow(self, id: int, name: str, subject: Sequence[str], learning: dict[str, Any]) -> None:
         pending = {**learning, "intent": name, "subject": list(subject), "signature": self._digests[name]}
-        if not self._learners[name].discount:
+        if not self.learners[name].discount:
             pending["next"] = None
         elif (last := self._latest.get(name)) in self._pending:
             assert last is not None
@@ -189,7 +191,8 @@ class Rewards:
             observation,
             [Option(*option) for option in options],
         )
-        self._learners[name].learn(experience)
+        if name not in self.frozen:
+            self.learners[name].learn(experience)
         self._ledger.experience(experience)
         self._upto[name] = experience.id
         self._unsaved.add(name)
@@ -203,7 +206,7 @@ class Rewards:
         for name in sorted(self._unsaved) if self._ledger.knowledge else ():
             intent = self._intents[name]
             assert intent.learning is not None
-            agent, data = str(intent.learning.spec.agent), self._learners[name].dump()
+            agent, data = str(intent.learning.spec.agent), self.learners[name].dump()
             self._ledger.batch.models[name] = SavedModel(name, agent, _signature(intent), self._upto[name], now, data)
         self._unsaved.clear()
 
