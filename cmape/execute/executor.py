@@ -65,6 +65,17 @@ class Executor:
         run = self.journal.owners.get((type, name))
         return run.change if run else None
 
+    def objection(self, intent: str, plan: Plan, now: float) -> str:
+        """Why the guards would rule a plan out, or nothing. The facts stay as they were."""
+        mark = self._facts.mark()
+        try:
+            self._gate.check(plan, self._limits.in_force(intent, now), now)
+        except Excluded as error:
+            return str(error)
+        finally:
+            self._facts.rollback(mark)
+        return ""
+
     def notice(self, delta: Delta) -> None:
         self._runner.notice(delta, self._ledger.now)
 

@@ -32,19 +32,23 @@ def encoding(type: Type, value: str, depth: int = 0) -> str:
         return f"(float({value}) if isfinite({value}) else str({value}))"
     if type.present.kind == "object":
         return f"(F.tables[{type.present.name!r}].names[{value}] if {value} else None)"
+    if type.kind == "list" and type.item and type.item.kind == "object":
+        return f"[*map(F.tables[{type.item.name!r}].names.__getitem__, {value})]"
     if type.kind == "list":
         return f"[{encoding(type.item, f'x{depth}', depth + 1)} for x{depth} in {value}]" if type.item else "[]"
     if type.item:
         return f"(None if {value} is None else {encoding(type.item, value, depth)})"
-    parts = (
-        f"{name!r}: {encoding(part, f'{value}[{i}]', depth)}" for i, (name, part) in enumerate(type.fields.items())
-    )
+    defaults, parts = getattr(type.make, "_field_defaults", {}), []
+    for i, (name, part) in enumerate(type.fields.items()):
+        item = f"{name!r}: {encoding(part, f'{value}[{i}]', depth)}"
+        # A field at its default is left out, so adding one to a record changes nothing that is stored.
+        parts.append(f"**({{{item}}} if {value}[{i}] != {defaults[name]!r} else {{}})" if name in defaults else item)
     return f"(None if {value} is None else {{{', '.join(parts)}}})"
 
 
 def encoder(source: str) -> Converter:
     """The function of `F` and `v` for source that is made of `encoding`s."""
-    compiled: Converter = eval(f"lambda F, v: {source}", {"isfinite": math.isfinite})
+    compiled: Converter = eval(f"lambda F, v: {source}", {"isfinite": math.isfinite, "inf": math.inf})
     return compiled
 
 
@@ -54,8 +58,12 @@ def decoder(type: Type) -> Converter:
         return _object(type.name)
     if type.kind == "record":
         make, parts = type.make, [(name, part.decode) for name, part in type.fields.items()]
+        if getattr(make, "_field_defaults", None):
+            return lambda facts, json: make(**{n: decode(facts, json[n]) for n, decode in parts if n in json})
         return lambda facts, json: make(*[decode(facts, json[name]) for name, decode in parts])
     if type.item is not None:
+        if type.kind == "list" and type.item.kind == "object":
+            return _objects(type.item.name)
         item, blank = type.item.decode, type.blank
         if type.kind == "optional":
             return lambda facts, json: blank if json is None else item(facts, json)
@@ -82,5 +90,19 @@ def _object(type: str) -> Converter:
         if not table.exists.data[id]:
             raise Missing(type, _checked(name, str))
         return id
+
+    return decode
+
+
+def _objects(type: str) -> Converter:
+    one = _object(type)
+
+    def decode(facts: Facts, names: Any) -> tuple[int, ...]:
+        table = facts.tables[type]
+        ids: tuple[Any, ...] = tuple(map(table.ids.get, _checked(names, (list, tuple))))
+        # A name outlives its object only until the next commit.
+        if None in ids or (facts.unsettled and not all(map(table.exists.data.__getitem__, ids))):
+            return tuple([one(facts, name) for name in names])
+        return ids
 
     return decode

@@ -28,6 +28,7 @@ def _direction(way: str, words: str) -> dict[str, Attribute]:
 TYPES = {
     "Node": {
         "up": Attribute("bool", default=True),
+        "fails_over": Attribute("bool", default=False, description="it switches to a flow's backup by itself"),
         **_DRAIN,
         "flows": Attribute("list[Flow]", "derived", description="the flows that touch it", inverse="Flow.paths"),
         "hosted": derived("int", "how many functions other apps have placed on it"),
@@ -73,6 +74,8 @@ TYPES = {
         "priority": Attribute("int", "desired", 0, "the greater is served first"),
         "max_delay": Attribute("duration", "desired", math.inf, "the most delay that a path of it may have"),
         "pinned": Attribute("bool", "desired", False, "it keeps its paths for as long as they are alive"),
+        "protect": Attribute("bool", "desired", False, "it is to have a backup, even if its source cannot fail over"),
+        "igp": Attribute("bool", "desired", False, "it has no paths: routers forward it by the links' weights"),
         "paths": Attribute("list[Path]", "desired"),
         "backup": Attribute("list[Path]", "desired", description="at most one path, for the traffic of paths that die"),
         "home": Attribute("list[Path]", "desired", description="the paths to return to; empty while it is on them"),
