@@ -16,6 +16,7 @@ from cmape.language.expressions.code import Code, Expression, Scope
 from cmape.language.expressions.syntax import parse
 from cmape.language.reads import Needs, Selection
 from cmape.language.runbook import Body, Call, Task, needs_of
+from cmape.language.together import Together, compile_together
 from cmape.language.windows import Window, read_window
 
 
@@ -52,6 +53,7 @@ class Intent:
     during: Window | None
     learning: Learning | None
     planning: Needs
+    together: Together | None
 
     @property
     def timed(self) -> bool:
@@ -165,6 +167,7 @@ def _intent(domain: Domain, name: str, description: str, spec: IntentSpec, rewar
         read_window(spec.during) if spec.during else None,
         learning if rewarded or spec.strategy != "plan" else None,
         planning,
+        compile_together(domain, spec),
     )
 
 

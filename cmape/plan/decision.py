@@ -120,7 +120,10 @@ class Decision:
             if not violation.searches[query].done():
                 raise Searching
             result: Result = violation.searches[query].result()
-            plans = [plan for plan in result.plans if still_fits(facts, self.body, violation.binding, plan, worker)]
+            plans = result.plans
+            # The executor checks independent steps one by one.
+            if not self.intent.spec.independent:
+                plans = [plan for plan in plans if still_fits(facts, self.body, violation.binding, plan, worker)]
             if result.plans and not plans:
                 violation.searches.clear()
                 return self.search(query)

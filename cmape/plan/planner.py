@@ -110,7 +110,9 @@ class Planner:
             if change.status == "approved":
                 binding = intent.selection.find(facts, change.subject) if intent else None
                 body = intent and (intent.otherwise if change.decision.get("otherwise") else intent.by)
-                fits = body and binding is not None and still_fits(facts, body, binding, change.plan, self._worker)
+                if not (intent and body and binding is not None):
+                    return None
+                fits = intent.spec.independent or still_fits(facts, body, binding, change.plan, self._worker)
                 return change.plan if fits else None
             step = change.plan.steps[change.progress["next"]]
             wait, variables = self._domain.ground_wait(facts, step.site or "", step.args)

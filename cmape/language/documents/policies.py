@@ -4,7 +4,19 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from cmape.language.documents.fields import Count, Duration, Expression, Many, Period, Share, Spec, Whole, Word, one_of
+from cmape.language.documents.fields import (
+    Count,
+    Duration,
+    Expression,
+    Flag,
+    Many,
+    Period,
+    Share,
+    Spec,
+    Whole,
+    Word,
+    one_of,
+)
 from cmape.language.documents.runbooks import PreferenceSpec
 
 Mode = Literal["shadow", "approve", "auto"]
@@ -32,6 +44,14 @@ class LearnSpec(Spec):
     simulate: Annotated[Whole, Field(ge=0, le=1000)] = 8
 
 
+class TogetherSpec(Spec):
+    """When at least `least` objects are ready, `action` is run for each row of `table`, in one change."""
+
+    table: Expression
+    action: Word
+    least: Count = 8
+
+
 class IntentSpec(Spec):
     each: dict[Word, Word] = Field(default_factory=dict, alias="for")
     where: Expression | None = None
@@ -39,6 +59,8 @@ class IntentSpec(Spec):
     hold: Duration = 0.0
     clear: Expression | None = None
     by: Word
+    together: TogetherSpec | None = None
+    independent: Flag = False
     order_by: Many[Expression] = Field(default_factory=list)
     prefer: Many[PreferenceSpec] = Field(default_factory=list)
     minimize: Expression | None = None
