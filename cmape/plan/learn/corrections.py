@@ -1,51 +1,150 @@
-"""What experience says that the twin gets wrong, laid to the parts of a plan.
+"""What the `dqn` agent knows: a Q-network for what the twin's predictions miss, and the evidence behind it.
 
-The reward that the twin missed is taken to be a sum, over the methods of a choice and the things that they chose, in
-general and under each observed value. So what one plan reveals about a link or a remedy carries over to other plans
-that share it. Each term has a mean and a variance, updated by a Kalman filter that keeps only the diagonal. Variances
-are in units of the rewards' noise, so nothing here depends on their scale.
+Q(observation, choice) = the prediction + the network's output + what the network still misses on real experience
+like this. The last term makes one reward count at once, as in a table, where gradient steps would need many. The same
+experience gives an estimate its `tries` and its `error`.
 """
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cmape.plan.learn.situations import band, touch
+import numpy as np
 
-MAX_TERMS = 100_000
-_MAX_PARTS = 32
-_SEPARATORS = re.compile(r"[\s()\[\]{},>]+")
-# The variance that a term starts with, and what the terms of a choice regain together at each of its rewards.
-_SHARED, _OWN, _DRIFT = 0.5, 1.0, 0.03
+from cmape.contracts import Estimate, Experience, Option
+from cmape.plan.learn.archive import Array, State, pack, restore, unpacked, within
+from cmape.plan.learn.evidence import MAX_CHOICES, Evidence
+from cmape.plan.learn.features import PART, WIDTH
+from cmape.plan.learn.network import Network
+from cmape.plan.learn.qnetwork import QNetwork, QSettings
+from cmape.plan.learn.replay import Transition
+
+_KIND = "dqn agent"
+_SETTLED = 1000
+_WITNESSES = 32
+# What unlike experience of a choice counts for when judging the error.
+_HEARSAY = 0.02
 
 
-def _terms(observation: Sequence[Any], choice: str) -> dict[str, float]:
-    """Each term of a choice in a situation, with its first variance."""
-    parts = [part for part in _SEPARATORS.split(choice) if part][:_MAX_PARTS]
-    values = band(observation)
-    contexts = ["", *(f"{position}={value!r}" for position, value in enumerate(values))]
-    shared = {f"{part}\n{context}": _SHARED / len(contexts) for part in parts for context in contexts}
-    return shared | {f"{choice}\n\n{values!r}": _OWN}
-
-
-@dataclass
 class Corrections:
-    """`terms` holds each term's mean and variance."""
+    """The network works in units of the typical miss. With a discount, values are measured from the mean reward."""
 
-    terms: dict[str, list[float]] = field(default_factory=dict)
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options, self._discount = options, options["discount"]
+        self._random = np.random.default_rng(options["seed"])
+        network = Network([WIDTH, options["hidden"], options["hidden"], MAX_CHOICES])
+        # Few of the inputs are ever in use, so the first layer's weights are sized for those.
+        network.randomise(self._random, first=0.5, last=0.0)
+        self._q = QNetwork(network, QSettings(self._discount, options["learning_rate"], target_every=10))
+        self._evidence = Evidence(options["rate"])
+        self._count, self._mean_reward, self._unit = np.zeros(1, np.uint64), np.zeros(1), np.zeros(1)
 
-    def of(self, observation: Sequence[Any], choice: str) -> float:
-        """What to add to the twin's prediction."""
-        return sum(self.terms[name][0] for name in _terms(observation, choice) if name in self.terms)
+    def estimate(self, observation: Sequence[Any], options: Sequence[Option]) -> list[Estimate]:
+        evidence = self._evidence
+        outputs = {evidence.outputs.get(choice, 0) for choice, _ in options} - {0}
+        known = self._judge(evidence.features.encode(observation, grow=False), sorted(outputs))
+        blank = Estimate(0.0, 0, 0.0)
+        if self._discount and (tries := sum(each.tries for each in known.values())):
+            # An untried choice starts from the future that the others have seen.
+            blank = Estimate(sum(each.value * each.tries for each in known.values()) / tries, 0, 0.0)
+        found = [(predicted, known.get(evidence.outputs.get(choice, 0), blank)) for choice, predicted in options]
+        return [Estimate(predicted + each.value, each.tries, each.error) for predicted, each in found]
 
-    def learn(self, observation: Sequence[Any], choice: str, missed: float) -> None:
-        """Takes in a reward less its prediction."""
-        firsts = _terms(observation, choice)
-        terms = [touch(self.terms, name, [0.0, first], MAX_TERMS) for name, first in firsts.items()]
-        surprise = missed - sum(mean for mean, _ in terms)
-        doubt = 1 + sum(variance for _, variance in terms)
-        drift = _DRIFT / sum(firsts.values())
-        for term, first in zip(terms, firsts.values(), strict=True):
-            gain = term[1] / doubt
-            term[:] = term[0] + gain * surprise, min(first, term[1] * (1 - gain) + drift * first)
+    def _judge(self, observation: Array, outputs: Sequence[int]) -> dict[int, Estimate]:
+        """The correction for each of these outputs that has any experience."""
+        evidence, unit = self._evidence, self._scale
+        tried = np.bincount(evidence.output, minlength=MAX_CHOICES)
+        if not (outputs := [output for output in outputs if tried[output]]):
+            return {}
+        real = [evidence.of(output) for output in outputs]
+        likeness = np.zeros(len(evidence.output))
+        rows = np.concatenate(real)
+        likeness[rows] = evidence.features.likeness(observation, evidence.observation[rows])
+        weights = likeness * evidence.tree.weights
+        witnesses = [own[np.argsort(weights[own], kind="stable")[-_WITNESSES:]] for own in real]
+        rows = np.concatenate(witnesses)
+        batch, known = self._batch(rows)
+        values = self._q.values(np.concatenate([batch.observation, evidence.features.inputs(observation[None])]))
+        missed = np.zeros(len(weights))
+        missed[rows] = self._q.targets(batch, known) - values[np.arange(len(rows)), batch.action]
+        judged = {}
+        for output, own, near in zip(outputs, real, witnesses, strict=True):
+            # The network's own value counts as one more reward.
+            support = weights[near].sum() + 1
+            value = values[-1, output] + weights[near] @ missed[near] / support
+            heard = evidence.tree.weights[own] * np.maximum(likeness[own], _HEARSAY)
+            variance = heard @ (evidence.surprise[own] / unit) ** 2 / heard.sum() if len(own) else 0.0
+            error = math.sqrt(variance / (heard.sum() + 1))
+            judged[output] = Estimate(float(value * unit), round(likeness[own].sum()), error * unit)
+        return judged
+
+    def learn(self, experience: Experience) -> None:
+        evidence, features = self._evidence, self._evidence.features
+        miss = experience.reward - experience.option.predicted
+        if not math.isfinite(miss + sum(option.predicted for option in experience.next_options)):
+            return
+        output, taken = evidence.admit(experience.option.choice)
+        for part in self._last_layers() if taken else ():
+            part[..., output] = 0
+        observation = features.encode(experience.observation, grow=True)
+        expected = None if experience.simulated else self._judge(observation, [output]).get(output)
+        features.note(observation)
+        row = evidence.add(output, observation, miss, experience.simulated)
+        self._count += 1
+        step = 1 / min(int(self._count[0]), _SETTLED)
+        self._mean_reward += step * (experience.reward - self._mean_reward)
+        ahead = 0.0
+        if self._discount and experience.next_observation is not None and experience.next_options:
+            evidence.lead_to(row, features.encode(experience.next_observation, grow=True), experience.next_options)
+            ahead = max(option.predicted for option in experience.next_options) - self._mean_reward[0]
+        self._rescale(math.hypot(miss, self._discount * ahead), step)
+        if not experience.simulated:
+            target = self._q.targets(*self._batch(np.array([row])))[0] * self._scale if self._discount else miss
+            evidence.surprise[row] = target - (expected.value if expected else 0.0)
+        for _ in range(self._options["updates"]):
+            batch, known = self._batch(evidence.tree.draw(self._options["batch"], self._random))
+            self._q.update(batch, known=known)
+
+    @property
+    def _scale(self) -> float:
+        return float(self._unit[0]) or 1.0
+
+    def _rescale(self, size: float, step: float) -> None:
+        """Moves the unit, and the last layer against it so that no value changes (van Hasselt et al., 2016)."""
+        old = float(self._unit[0])
+        self._unit[0] = math.hypot(old * math.sqrt(1 - step), size * math.sqrt(step))
+        for part in self._last_layers():
+            part *= old / self._scale
+
+    def _last_layers(self) -> list[Array]:
+        return [part.numpy() for network in (self._q.online, self._q.target) for part in network.layers[-1]]
+
+    def _batch(self, rows: Array) -> tuple[Transition, Array | float]:
+        """Those rows in the network's units, and what is predicted of their next options."""
+        evidence, inputs = self._evidence, self._evidence.features.inputs
+        seen = inputs(evidence.observation[rows]), evidence.output[rows], evidence.miss[rows] / self._scale
+        if not self._discount:
+            return Transition(*seen, None, None), 0.0
+        batch = Transition(*seen, inputs(evidence.next_observation[rows]), np.False_, evidence.open[rows])
+        return batch, (evidence.predicted[rows] - self._mean_reward[0]) / self._scale
+
+    def _state(self) -> State:
+        own = {"count": self._count, "mean_reward": self._mean_reward, "unit": self._unit}
+        return own | within("network", self._q.state()) | within("features", self._evidence.features.state())
+
+    def dump(self) -> bytes:
+        evidence, features = self._evidence, self._evidence.features
+        names = {"numbers": list(features.numbers), "categories": list(features.categories)}
+        notes = {**names, "outputs": evidence.outputs, "random": self._random.bit_generator.state}
+        return pack(_KIND, self._state() | evidence.compact(), notes)
+
+    def load(self, data: bytes) -> None:
+        """Only for a new instance, which is of no use if this fails."""
+        evidence, features = self._evidence, self._evidence.features
+        with unpacked(_KIND, data) as (saved, notes):
+            restore(self._state(), saved)
+            features.numbers = {name: i for i, name in enumerate(notes["numbers"][:PART])}
+            features.categories = {name: i for i, name in enumerate(notes["categories"][:PART])}
+            evidence.outputs = {choice: int(output) for choice, output in notes["outputs"].items()}
+            evidence.expand(saved)
+            self._random.bit_generator.state = notes["random"]
