@@ -20,7 +20,7 @@ from cmape.plan.htn.search import Query, Result, search
 from cmape.plan.htn.trail import features_of
 from cmape.plan.learn.dyna import Dyna
 from cmape.plan.learn.situations import situation_of, touch
-from cmape.plan.twin import Twin
+from cmape.plan.twin import Rehearsal, Twin
 
 BUDGET, PATIENCE = 1_000_000, 5_000
 # With a worker, a search that has found nothing after this long goes there.
@@ -141,8 +141,8 @@ class Decision:
         self.reason = self.reason or result.reason
         return plans
 
-    def predict(self, plan: Plan) -> float:
-        return self.twin.predict(plan, self.learning.reward, self.violation.binding, self.olds)
+    def predict(self, plan: Plan, rehearse: Rehearsal | None = None) -> float:
+        return self.twin.predict(plan, self.learning.reward, self.violation.binding, self.olds, rehearse)
 
     def advice(self) -> Advice:
         return touch(self.advised, situation_of(self.observation), Advice(), _MAX_ADVISED).use()
