@@ -14,14 +14,15 @@ import numpy as np
 from cmape.contracts import Estimate, Experience, Option
 from cmape.plan.learn.archive import Array, State, pack, restore, unpacked, within
 from cmape.plan.learn.evidence import MAX_CHOICES, Evidence
-from cmape.plan.learn.features import PART, WIDTH
+from cmape.plan.learn.features import OWN, WIDTH
 from cmape.plan.learn.network import Network
 from cmape.plan.learn.qnetwork import QNetwork, QSettings
 from cmape.plan.learn.replay import Transition
 
 _KIND = "dqn agent"
 _SETTLED = 1000
-_WITNESSES = 32
+# Experience with less weight than this is not worth a pass through the network.
+_FAINT = 0.03
 # What unlike experience of a choice counts for when judging the error.
 _HEARSAY = 0.02
 
@@ -38,6 +39,15 @@ class Corrections:
         self._q = QNetwork(network, QSettings(self._discount, options["learning_rate"], target_every=10))
         self._evidence = Evidence(options["rate"])
         self._count, self._mean_reward, self._unit = np.zeros(1, np.uint64), np.zeros(1), np.zeros(1)
+        self._last_layers = [part.numpy() for each in (network, self._q.target) for part in each.layers[-1]]
+        self._sizes = (0, 0)
+
+    def _fit(self) -> None:
+        """Narrows the networks to the inputs and outputs that are in use."""
+        if (sizes := (self._evidence.features.width, len(self._evidence.outputs) + 1)) != self._sizes:
+            self._sizes = sizes
+            self._q.online.narrow(*sizes)
+            self._q.target.narrow(*sizes)
 
     def estimate(self, observation: Sequence[Any], options: Sequence[Option]) -> list[Estimate]:
         evidence = self._evidence
@@ -57,15 +67,14 @@ class Corrections:
         if not (outputs := [output for output in outputs if tried[output]]):
             return {}
         real = [evidence.of(output) for output in outputs]
-        likeness = np.zeros(len(evidence.output))
-        rows = np.concatenate(real)
-        likeness[rows] = evidence.features.likeness(observation, evidence.observation[rows])
+        likeness, missed, rows = np.zeros(len(evidence.output)), np.zeros(len(evidence.output)), np.concatenate(real)
+        likeness[rows] = evidence.features.likeness(observation, evidence.observation, rows)
         weights = likeness * evidence.tree.weights
-        witnesses = [own[np.argsort(weights[own], kind="stable")[-_WITNESSES:]] for own in real]
+        witnesses = [own[weights[own] > _FAINT] for own in real]
         rows = np.concatenate(witnesses)
         batch, known = self._batch(rows)
-        values = self._q.values(np.concatenate([batch.observation, evidence.features.inputs(observation[None])]))
-        missed = np.zeros(len(weights))
+        asked = evidence.features.inputs(observation[None], np.zeros(1, np.int64))
+        values = self._q.values(np.concatenate([batch.observation, asked]))
         missed[rows] = self._q.targets(batch, known) - values[np.arange(len(rows)), batch.action]
         judged = {}
         for output, own, near in zip(outputs, real, witnesses, strict=True):
@@ -84,7 +93,7 @@ class Corrections:
         if not math.isfinite(miss + sum(option.predicted for option in experience.next_options)):
             return
         output, taken = evidence.admit(experience.option.choice)
-        for part in self._last_layers() if taken else ():
+        for part in self._last_layers if taken else ():
             part[..., output] = 0
         observation = features.encode(experience.observation, grow=True)
         expected = None if experience.simulated else self._judge(observation, [output]).get(output)
@@ -113,29 +122,30 @@ class Corrections:
         """Moves the unit, and the last layer against it so that no value changes (van Hasselt et al., 2016)."""
         old = float(self._unit[0])
         self._unit[0] = math.hypot(old * math.sqrt(1 - step), size * math.sqrt(step))
-        for part in self._last_layers():
+        for part in self._last_layers:
             part *= old / self._scale
-
-    def _last_layers(self) -> list[Array]:
-        return [part.numpy() for network in (self._q.online, self._q.target) for part in network.layers[-1]]
 
     def _batch(self, rows: Array) -> tuple[Transition, Array | float]:
         """Those rows in the network's units, and what is predicted of their next options."""
-        evidence, inputs = self._evidence, self._evidence.features.inputs
-        seen = inputs(evidence.observation[rows]), evidence.output[rows], evidence.miss[rows] / self._scale
+        self._fit()
+        evidence, inputs, outputs = self._evidence, self._evidence.features.inputs, self._sizes[1]
+        seen = inputs(evidence.observation, rows), evidence.output[rows], evidence.miss[rows] / self._scale
         if not self._discount:
             return Transition(*seen, None, None), 0.0
-        batch = Transition(*seen, inputs(evidence.next_observation[rows]), np.False_, evidence.open[rows])
-        return batch, (evidence.predicted[rows] - self._mean_reward[0]) / self._scale
+        batch = Transition(*seen, inputs(evidence.next_observation, rows), np.False_, evidence.open[rows, :outputs])
+        return batch, (evidence.predicted[rows, :outputs] - self._mean_reward[0]) / self._scale
 
     def _state(self) -> State:
         own = {"count": self._count, "mean_reward": self._mean_reward, "unit": self._unit}
         return own | within("network", self._q.state()) | within("features", self._evidence.features.state())
 
     def dump(self) -> bytes:
-        evidence, features = self._evidence, self._evidence.features
-        names = {"numbers": list(features.numbers), "categories": list(features.categories)}
-        notes = {**names, "outputs": evidence.outputs, "random": self._random.bit_generator.state}
+        evidence = self._evidence
+        notes = {
+            "inputs": list(evidence.features.names),
+            "outputs": evidence.outputs,
+            "random": self._random.bit_generator.state,
+        }
         return pack(_KIND, self._state() | evidence.compact(), notes)
 
     def load(self, data: bytes) -> None:
@@ -143,8 +153,7 @@ class Corrections:
         evidence, features = self._evidence, self._evidence.features
         with unpacked(_KIND, data) as (saved, notes):
             restore(self._state(), saved)
-            features.numbers = {name: i for i, name in enumerate(notes["numbers"][:PART])}
-            features.categories = {name: i for i, name in enumerate(notes["categories"][:PART])}
+            features.names = {name: i for i, name in enumerate(dict.fromkeys(notes["inputs"][:OWN]))}
             evidence.outputs = {choice: int(output) for choice, output in notes["outputs"].items()}
             evidence.expand(saved)
             self._random.bit_generator.state = notes["random"]

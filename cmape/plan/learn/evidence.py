@@ -51,7 +51,7 @@ class Evidence:
         """Fades what the new experience outdates, and returns its row. What is simulated outdates nothing real."""
         first, weights = REAL * simulated, self.tree.weights
         rows = first + np.flatnonzero(self.output[first:] == output)
-        likeness = self.features.likeness(observation, self.observation[rows])
+        likeness = self.features.likeness(observation, self.observation, rows)
         self.tree.set(rows, np.maximum(weights[rows] * (1 - self._rate * np.maximum(likeness, _LEAST_LIKENESS)), 1e-30))
         row = first + int((weights[REAL:] if simulated else weights[:REAL]).argmin())
         self.tree.set(np.array([row]), np.ones(1))

@@ -31,12 +31,13 @@ def tensor(array: Any) -> Tensor:
     return torch.from_numpy(np.asarray(array, np.float32))
 
 
-def _layers(flat: Tensor, sizes: Sequence[int]) -> list[Layer]:
-    """Views of each layer's weights (inputs by outputs) and biases."""
+def _layers(flat: Tensor, sizes: Sequence[int], first: int, last: int) -> list[Layer]:
+    """Views of each layer's weights (inputs by outputs) and biases, cut to `first` inputs and `last` outputs."""
     shapes = list(pairwise(sizes))
     blocks = flat.split([(inputs + 1) * outputs for inputs, outputs in shapes])  # type: ignore[no-untyped-call]
     matrices = [block.view(-1, outputs) for block, (_, outputs) in zip(blocks, shapes, strict=True)]
-    return [(matrix[:-1], matrix[-1]) for matrix in matrices]
+    matrices[-1] = matrices[-1][:, :last]
+    return [(matrix[: -1 if i else first], matrix[-1]) for i, matrix in enumerate(matrices)]
 
 
 class Network:
@@ -47,7 +48,12 @@ class Network:
         self.sizes, self._leak = tuple(sizes), leak
         self.parameters = torch.zeros(sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes)))
         self.gradient = torch.zeros_like(self.parameters)
-        self.layers, self._gradients = _layers(self.parameters, sizes), _layers(self.gradient, sizes)
+        self.narrow(sizes[0], sizes[-1])
+
+    def narrow(self, inputs: int, outputs: int) -> None:
+        """From now on, only that many of its inputs and outputs are used and paid for."""
+        self.layers = _layers(self.parameters, self.sizes, inputs, outputs)
+        self._gradients = _layers(self.gradient, self.sizes, inputs, outputs)
         self._transposed = [weights.T for weights, _ in self.layers]
 
     def randomise(self, random: np.random.Generator, first: float | None = None, last: float | None = None) -> None:
