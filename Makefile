@@ -14,7 +14,7 @@ run: .venv/.run
 install: .venv/.all
 
 test: .venv/.all
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
 lint: .venv/.all
 	$(BIN)/ruff check

@@ -32,7 +32,7 @@ from cmape.monitor.inbox import Inbox
 from cmape.monitor.inventory import Inventory, edits_between, inventory_of
 from cmape.monitor.monitor import BACKEND_MEMORY, Monitor
 from cmape.plan.decision import Worker
-from cmape.plan.learn.dyna import Dyna
+from cmape.plan.learn.dyna import Dyna, warm
 from cmape.plan.planner import Planner
 from cmape.plan.rewards import Rewards
 from cmape.plan.twin import Twin
@@ -136,7 +136,8 @@ def start(
     ledger.batch.versions = now, [Version(source.path, source.digest, source.text) for source in setup.sources]
     facts, edits = _facts(setup, stored, ledger)
     memory = {k.removeprefix(BACKEND_MEMORY): v for k, v in stored.memory.items() if k.startswith(BACKEND_MEMORY)}
-    backend.attach(Start(now, setup.seed, domain, setup.apps, facts, edits, memory))
+    inbox = Inbox() if inbox is None else inbox
+    backend.attach(Start(now, setup.seed, domain, setup.apps, facts, edits, memory, lambda: inbox.wake(), setup.mode == "shadow"))
 
     longest = max((guard.spec.at_most.per or 0.0 for guard in policy.guards if guard.spec.at_most), default=0.0)
     limited = {
@@ -153,6 +154,8 @@ def start(
     for change in stored.changes:
         executor.journal.reopen(change, now)
     learners = _learners(policy)
+    for learner in learners.values():
+        warm(learner)
     planner = Planner(
         domain,
         policy.intents,
@@ -165,7 +168,7 @@ def start(
         worker,
     )
     analyzer = Analyzer(policy.intents, facts, ledger, config.stale_after, stored.memory, stored.changes)
-    monitor = Monitor(facts, backend, setup.apps, Inbox() if inbox is None else inbox, ledger)
+    monitor = Monitor(facts, backend, setup.apps, inbox, ledger)
     return Loop(facts, ledger, monitor, analyzer, planner, executor, config.stale_after)
 
 

@@ -244,7 +244,10 @@ class Estimate(NamedTuple):
 
 
 class Learner(Protocol):
-    """Values choices. It is built as `Learner(**options)` and raises `InputError` for options that it cannot take."""
+    """Values choices. It is built as `Learner(**options)` and raises `InputError` for options that it cannot take.
+
+    Building one must be quick. If it has a method `warm()`, that is called before the loop starts, to load libraries.
+    """
 
     discount: float
 
@@ -287,16 +290,21 @@ class Report(NamedTuple):
     desired state are never reported back. An object that the backend no longer hears from is reported by a write
     to its `last_seen`.
     `memory` holds the keys of the backend's own state that changed, to be stored with these facts (None deletes one).
+    `drifted` says that `drift` has something new, which is to be reconciled now.
     """
 
     as_of: float
     observations: Sequence[Observation] = ()
     outcomes: Sequence[Outcome] = ()
     memory: Mapping[str, Any] = {}
+    drifted: bool = False
 
 
 class Start(NamedTuple):
-    """What a backend is given. `facts` are to be read only; `edits` is how the files changed them at this start."""
+    """What a backend is given. `facts` are to be read only; `edits` is how the files changed them at this start.
+
+    Any thread may call `wake` to have `poll` called soon. In `shadow` mode, nothing may change the network.
+    """
 
     now: float
     seed: int
@@ -305,6 +313,8 @@ class Start(NamedTuple):
     facts: Facts
     edits: Sequence[Write]
     memory: Mapping[str, Any]
+    wake: Callable[[], None] = lambda: None
+    shadow: bool = False
 
 
 class Backend(Protocol):
@@ -344,6 +354,9 @@ class Backend(Protocol):
 
     def drift(self, facts: Facts) -> list[Write]:
         """The writes that would bring our own state in the network back to what the facts desire."""
+
+    def close(self) -> None:
+        """Lets go of sockets and threads, and leaves the network as it is. `attach` may follow."""
 
 
 class Model(Protocol):

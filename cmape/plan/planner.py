@@ -139,5 +139,8 @@ def _record(decision: Decision, pick: Pick) -> dict[str, Any]:
         "option": list(pick.option),
         "options": [list(option) for option, _ in best],
         "olds": decision.learning.reward.encode_olds(decision.facts, decision.olds),
+        **pick.notes,
     }
+    if pick.notes.get("fell_back"):
+        record["strategy"] = "plan"
     return record

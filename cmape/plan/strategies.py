@@ -1,8 +1,8 @@
 """The ways in which the planner and a learner share a decision. Each gives plans in the order in which to try them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from random import Random
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from cmape.contracts import Estimate, Option, Plan
 from cmape.plan.advice import Advice
@@ -15,12 +15,16 @@ _CHOICES_PER_METHOD = 4
 
 
 class Pick(NamedTuple):
-    """A plan, or None for a turn that the learner wasted. `among` is all that the learner could choose from."""
+    """A plan, or None for a turn that the learner wasted. `among` is all that the learner could choose from.
+
+    `notes` are kept with the decision until its reward is read.
+    """
 
     plan: Plan | None
     option: Option | None = None
     among: Sequence[tuple[Option, Estimate]] = ()
     explores: bool = False
+    notes: Mapping[str, Any] = {}
 
 
 class Turn(Protocol):

@@ -1,7 +1,7 @@
 """Dyna (Sutton, 1991) around any learner: real and simulated transitions update the same values.
 
 The model is the planner's. A situation is the options that the planner found there, with the twin's predictions. Real
-transitions correct it: its rewards through `Corrections`, and its outcomes by what was seen to follow each choice.
+transitions correct it: its rewards through `Misses`, and its outcomes by what was seen to follow each choice.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import orjson
 
 from cmape.contracts import Estimate, Experience, Learner, Option
 from cmape.errors import InputError
-from cmape.plan.learn.corrections import Corrections
+from cmape.plan.learn.misses import Misses
 from cmape.plan.learn.situations import situation_of, touch
 
 FORMAT = 1
@@ -30,12 +30,17 @@ class _Situation(TypedDict):
     outcomes: dict[str, list[Any]]
 
 
+def warm(learner: Learner) -> None:
+    """Has a learner load its libraries, if it has any."""
+    getattr(learner.learner if isinstance(learner, Dyna) else learner, "warm", lambda: None)()
+
+
 class Dyna:
     """`budget` is the most simulated updates before a decision, and again after each reward."""
 
     def __init__(self, learner: Learner, budget: int) -> None:
         self.learner, self.discount, self._budget = learner, learner.discount, budget
-        self._corrections = Corrections()
+        self._misses = Misses()
         # The one that was swept longest ago comes first.
         self._situations: dict[str, _Situation] = {}
         self._usual_miss, self._rewards = 0.0, 0
@@ -52,7 +57,7 @@ class Dyna:
         observation, option = experience.observation, experience.option
         self.learner.learn(experience)
         missed = experience.reward - option.predicted
-        self._corrections.learn(observation, option.choice, missed)
+        self._misses.learn(observation, option.choice, missed)
         self._rewards += 1
         self._usual_miss += (abs(missed) - self._usual_miss) / min(self._rewards, 100)
         situation = self._meet(observation, [option])
@@ -81,7 +86,7 @@ class Dyna:
         observation = situation["observation"]
         if not (budget and (situation["outcomes"] if self.discount else self._usual_miss)):
             return 0
-        rewards = [option.predicted + self._corrections.of(observation, option.choice) for option in options]
+        rewards = [option.predicted + self._misses.of(observation, option.choice) for option in options]
         values = self.learner.estimate(observation, options)
         gaps = [abs(reward - estimate.value) for reward, estimate in zip(rewards, values, strict=True)]
         # With a discount a value holds the future too, so being near the reward says nothing.
@@ -102,7 +107,7 @@ class Dyna:
 
     def dump(self) -> bytes:
         """A line of JSON with the model, and then the learner's own dump."""
-        model = {"terms": self._corrections.terms, "situations": self._situations}
+        model = {"terms": self._misses.terms, "situations": self._situations}
         head = {"dyna": FORMAT, "miss": self._usual_miss, "count": self._rewards, **model}
         return orjson.dumps(head, option=orjson.OPT_APPEND_NEWLINE) + self.learner.dump()
 
@@ -112,8 +117,8 @@ class Dyna:
             head = orjson.loads(line)
             if head["dyna"] != FORMAT:
                 raise InputError(f"its format {head['dyna']} is from a newer release")
-            parts = Corrections(dict(head["terms"])), dict(head["situations"]), float(head["miss"]), int(head["count"])
+            parts = Misses(dict(head["terms"])), dict(head["situations"]), float(head["miss"]), int(head["count"])
         except (ValueError, KeyError, TypeError):
             raise InputError("it was not learned by IXLP") from None
         self.learner.load(rest)
-        self._corrections, self._situations, self._usual_miss, self._rewards = parts
+        self._misses, self._situations, self._usual_miss, self._rewards = parts

@@ -13,15 +13,12 @@ from typing import Any
 import orjson
 
 from cmape.contracts import Estimate, Experience, Option
-from cmape.errors import InputError, unknown
-from cmape.language.documents.text import place_of
-from cmape.language.types import FLOAT
-from cmape.language.values import read_value
+from cmape.errors import InputError
+from cmape.plan.learn.options import DISCOUNT, RATE, read_options
 from cmape.plan.learn.situations import situation_of, touch
 
 FORMAT = 1
 MAX_OBSERVATIONS, MAX_CHOICES = 20_000, 256
-_DEFAULTS = {"discount": 0.0, "rate": 0.1}
 
 # The correction, the variance of its targets, and their count.
 Cell = list[float]
@@ -31,16 +28,9 @@ class QLearning:
     """`rate` is the least weight of a new reward. The first rewards are averaged, with the prediction as one more."""
 
     def __init__(self, **options: Any) -> None:
-        values = dict(_DEFAULTS)
-        for name, node in options.items():
-            if name not in values:
-                raise unknown("q-learning option", name, values, place_of(node))
-            values[name] = read_value(node, FLOAT, name) if isinstance(node, str | list | dict) else node
-        self.discount, self._rate = values["discount"], values["rate"]
-        if not 0 <= self.discount < 1:
-            raise InputError("discount must be at least 0 and below 1", place_of(options["discount"]))
-        if not 0 < self._rate <= 1:
-            raise InputError("rate must be above 0 and at most 1", place_of(options["rate"]))
+        values = read_options("q-learning", options, {"discount": DISCOUNT, "rate": RATE})
+        self.discount: float = values["discount"]
+        self._rate: float = values["rate"]
         self._table: dict[str, dict[str, Cell]] = {}
         self._mean_reward, self._rewards = 0.0, 0
 
