@@ -10,13 +10,20 @@ from cmape.network.paths import Floats, Ints
 
 
 def share(
-    demand: ArrayLike, weight: ArrayLike, priority: ArrayLike, start: ArrayLike, arcs: ArrayLike, capacity: ArrayLike
+    demand: ArrayLike,
+    weight: ArrayLike,
+    priority: ArrayLike,
+    start: ArrayLike,
+    arcs: ArrayLike,
+    capacity: ArrayLike,
+    part: ArrayLike | None = None,
 ) -> Floats:
     """The rate of each subflow. Subflow `i` crosses `arcs[start[i] : start[i + 1]]`, and `capacity` is by arc.
 
     A greater priority is served first. Within one priority, rates rise together in proportion to `weight`, and each
     stops at its demand or when one of its arcs is full. A subflow with no arcs gets its demand. A dead arc has
-    capacity 0. For n subflows that cross m arcs in all, it takes O((n + m) log(n + m)).
+    capacity 0. Beside each entry of `arcs`, `part` may give the part of the rate that crosses there.
+    For n subflows that cross m arcs in all, it takes O((n + m) log(n + m)).
     """
     rate, spare = np.array(demand, np.float64), np.maximum(np.asarray(capacity, np.float64), 0.0)
     weights, priorities = np.ascontiguousarray(weight, np.float64), np.asarray(priority, np.float64)
@@ -26,15 +33,16 @@ def share(
     if not (np.isfinite(rate + weights) & ((rate == 0) | ((rate > 0) & (weights > 0)))).all():
         raise ValueError("a demand is finite and not negative, and a subflow with demand needs a positive weight")
     owner = np.repeat(np.arange(len(rate)), np.diff(starts))
+    parts = np.ones(len(crossed)) if part is None else np.asarray(part, np.float64)
     # An arc that can carry all that is offered to it limits nobody, so only the others take part.
-    binding = (np.bincount(crossed, rate[owner], len(spare)) > spare)[crossed] & (rate > 0)[owner]
-    owner, crossed = owner[binding], crossed[binding]
+    binding = (np.bincount(crossed, rate[owner] * parts, len(spare)) > spare)[crossed] & (rate > 0)[owner]
+    owner, crossed, parts = owner[binding], crossed[binding], parts[binding]
     if len(owner):
         lengths = np.bincount(owner, minlength=len(rate))
         contended = np.flatnonzero(lengths)
         order = contended[np.lexsort((rate[contended] / weights[contended], -priorities[contended]))]
         classes = np.concatenate(([0], np.flatnonzero(np.diff(priorities[order])) + 1, [len(order)]))
-        _fill(rate, weights, order, classes, np.concatenate(([0], lengths.cumsum())), crossed, owner, spare)
+        _fill(rate, weights, order, classes, np.concatenate(([0], lengths.cumsum())), crossed, parts, owner, spare)
     return rate
 
 
@@ -45,7 +53,15 @@ def warm() -> None:
 
 @njit(cache=True, nogil=True)
 def _fill(
-    rate: Floats, weight: Floats, order: Ints, classes: Ints, start: Ints, arcs: Ints, owner: Ints, spare: Floats
+    rate: Floats,
+    weight: Floats,
+    order: Ints,
+    classes: Ints,
+    start: Ints,
+    arcs: Ints,
+    part: Floats,
+    owner: Ints,
+    spare: Floats,
 ) -> None:
     """Lowers `rate` from the demands to the fair shares by progressive filling, and uses up `spare`.
 
@@ -72,14 +88,14 @@ def _fill(
         while position < classes[rank + 1] or len(heap) > 1:
             flow = order[position] if position < classes[rank + 1] else -1
             if flow >= 0 and (stopped[flow] or rate[flow] / weight[flow] <= heap[0][0]):
-                _stop(flow, np.inf, rate, weight, start, arcs, stopped, rising, spare)
+                _stop(flow, np.inf, rate, weight, start, arcs, part, stopped, rising, spare)
                 position += 1
                 continue
             bound, arc = heappop(heap)
             if rising[arc] < 1e-4 * summed[arc]:  # subtraction has eaten its precision
                 rising[arc], entry = 0.0, first[arc]
                 while entry:
-                    rising[arc] += 0.0 if stopped[owner[entry - 1]] else weight[owner[entry - 1]]
+                    rising[arc] += 0.0 if stopped[owner[entry - 1]] else weight[owner[entry - 1]] * part[entry - 1]
                     entry = following[entry]
                 summed[arc] = rising[arc]
             level = spare[arc] / rising[arc] if rising[arc] > 0 else bound
@@ -87,7 +103,7 @@ def _fill(
                 heappush(heap, (level, arc))
                 continue
             while first[arc]:
-                _stop(owner[first[arc] - 1], level, rate, weight, start, arcs, stopped, rising, spare)
+                _stop(owner[first[arc] - 1], level, rate, weight, start, arcs, part, stopped, rising, spare)
                 first[arc] = following[first[arc]]
 
 
@@ -99,6 +115,7 @@ def _stop(
     weight: Floats,
     start: Ints,
     arcs: Ints,
+    part: Floats,
     stopped: Ints,
     rising: Floats,
     spare: Floats,
@@ -107,5 +124,5 @@ def _stop(
     if not stopped[flow]:
         stopped[flow], rate[flow] = 1, min(rate[flow], level * weight[flow])
         for entry in range(start[flow], start[flow + 1]):
-            rising[arcs[entry]] -= weight[flow]
-            spare[arcs[entry]] = max(0.0, spare[arcs[entry]] - rate[flow])
+            rising[arcs[entry]] -= weight[flow] * part[entry]
+            spare[arcs[entry]] = max(0.0, spare[arcs[entry]] - rate[flow] * part[entry])

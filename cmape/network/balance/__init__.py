@@ -1,0 +1,1 @@
+"""The routing with the lowest maximum utilisation. Start with `solver.py`."""

@@ -1,0 +1,125 @@
+"""Rounds of sweeps that lower the highest utilisation, and the prices that prove how low it can go."""
+
+import numpy as np
+
+from cmape.network.balance.pathset import PathSet, add_load, round_shares
+from cmape.network.balance.search import Sources, measure
+from cmape.network.balance.start import Start
+from cmape.network.balance.sweep import Market, Pace, even_out, sweep
+from cmape.network.paths import Floats, Ints
+from cmape.network.problem import Routing
+
+_FIRST_SHARPNESS = 8.0
+_MOST_SHARPNESS = 20_000.0
+_EVENINGS = 5
+_REPAIRS = 6
+
+
+class Descent:
+    """A routing on its way down. `rate` may be changed between calls, followed by `forget`."""
+
+    def __init__(self, start: Start) -> None:
+        self.start, self.network = start, start.network
+        self.rate = start.flows.rate.copy()
+        self.nodes = len(self.network.transit)
+        self.sources = Sources.build(start.flows, start.movable, self.nodes)
+        self.paths = PathSet.build(start.routing, 3 * len(start.routing.arcs) + 8 * self.nodes)
+        self.per_capacity = self.network.utilisation(np.ones(len(self.network.capacity)))
+        # A path is never free, even where the IGP's weight is 0.
+        self.length = np.maximum(self.network.weight, 1e-6 * self.network.weight.max(initial=0.0) or 1.0)
+        self.rounds = 0
+        self._random = np.random.default_rng(0)
+        self._distance = np.zeros(len(self.rate))
+        self.forget()
+
+    def forget(self) -> None:
+        """Starts afresh from the present paths and rates."""
+        self.sharpness, self.bound, self.prices = _FIRST_SHARPNESS, 0.0, np.zeros(len(self.per_capacity))
+        self._fixed = self._load(self.rate * ~self.start.movable)
+        self.load = self._load(self.rate)
+
+    @property
+    def peak(self) -> float:
+        return float((self.load * self.per_capacity).max(initial=0.0))
+
+    def prove(self, prices: Floats) -> float:
+        """The bound that these prices give, which is kept if it is the best.
+
+        Whatever the routing, flows pay at least for their cheapest paths, and arcs earn at most peak * capacity * price.
+        """
+        earned = float(prices @ self.network.capacity)
+        if not earned > 0:
+            return 0.0
+        prices = prices * (self.network.capacity > 0) / earned
+        measure(self.start.search, self.sources, prices, self._distance)
+        bound = float((self.rate * self._distance).sum() + prices @ self._fixed)
+        if bound > self.bound:
+            self.bound, self.prices = bound, prices
+        return bound
+
+    def prove_by_node(self) -> None:
+        """Tries the prices of the tightest cut around one node, which few paths a flow could never reveal."""
+        flows, head, capacity = self.start.flows, self.network.graph.head, self.network.capacity * self.network.usable
+        rate, tail, cuts = self.rate * self.start.movable, head.reshape(-1, 2)[:, ::-1].ravel(), []
+        for flow_end, arc_end in ((flows.source, tail), (flows.target, head)):
+            room = np.bincount(arc_end[capacity > 0], capacity[capacity > 0], self.nodes)
+            need = np.bincount(flow_end, rate, self.nodes) / np.where(room > 0, room, np.inf)
+            cuts.append((need.max(), (arc_end == need.argmax()) & (capacity > 0)))
+        self.prove(max(cuts, key=lambda cut: cut[0])[1].astype(np.float64))
+
+    def descend(self, gap: float, enough: float, last_round: int) -> None:
+        """Sweeps until the peak is within `gap` of the bound or is `enough`, or the rounds are spent."""
+        while self.rounds < last_round and self.peak > max(enough, (1 + gap) * self.bound):
+            peak, market = self.peak, self._market(self.sharpness, gap)
+            mean = float(market.toll @ self.load / (market.toll @ self.network.capacity))
+            bound = self.prove(market.toll)
+            if self.rounds % 2 and peak > (1 + gap) * self.bound:  # the bottleneck alone often proves more
+                self.prove(market.toll * (self.load * self.per_capacity >= 2 * mean - 1.003 * peak))
+            if peak <= (1 + gap) * self.bound:
+                return
+            if mean - bound < peak - mean:  # the soft maximum is now the greater error
+                self.sharpness = min(1.5 * self.sharpness, _MOST_SHARPNESS)
+                market = self._market(self.sharpness, gap)
+            self.sweep(market, gap, whole=False)
+            self.rounds += 1
+
+    def installable(self, gap: float, enough: float) -> tuple[Routing, Floats]:
+        """Rounds the shares and repairs the harm. Returns the best routing seen, with its load."""
+        self.round_shares()
+        best, lowest = (self.paths.routing(), self.load.copy()), self.peak
+        for repair in range(_REPAIRS):
+            if lowest <= enough:
+                break
+            self.sweep(self._market(max(100.0, self.sharpness) * 1.3**repair, gap), gap, whole=True)
+            if self.peak < lowest:
+                best, lowest = (self.paths.routing(), self.load.copy()), self.peak
+        return best
+
+    def round_shares(self) -> None:
+        round_shares(self.paths, self._split())
+        self.load = self._load(self.rate)
+
+    def sweep(self, market: Market, gap: float, whole: bool) -> None:
+        """One search from each source, in random order, and then moves among the paths that flows have."""
+        self.paths = self.paths.with_room(self.nodes)
+        mean_price = float(market.price @ self.load / max(self.rate.sum(), 1e-300))
+        sources = self.sources._replace(nodes=self._random.permutation(self.sources.nodes))
+        pace = Pace(min(2.0 * gap, 0.02), min(0.1 * gap, 0.001) * mean_price, whole)
+        sweep(self.start.search, sources, self.paths, self.rate, market, pace)
+        split = self._split()
+        for _ in range(_EVENINGS):
+            even_out(split, self.paths, self.rate, market, whole)
+
+    def _split(self) -> Ints:
+        return np.flatnonzero((self.paths.count > 1) & self.start.movable)
+
+    def _load(self, rate: Floats) -> Floats:
+        load = self.network.reserved.copy()
+        add_load(self.paths, rate, load)
+        return load
+
+    def _market(self, sharpness: float, gap: float) -> Market:
+        slope = sharpness / self.peak * self.per_capacity
+        pressure = np.exp(self.load * slope - sharpness).sum()
+        base = self.length * (min(0.1 * gap, 0.001) * pressure / (self.length @ self.network.capacity))
+        return Market.build(self.load, base, self.per_capacity, slope, sharpness)

@@ -1,0 +1,144 @@
+"""The routing that switches can hold with the lowest maximum link utilisation (MLU), and a proof of how near it is.
+
+Budgets count rounds, and the order of sources is seeded, so the same input gives the same result.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cmape.network.balance.admission import admit, fitting
+from cmape.network.balance.descent import Descent
+from cmape.network.balance.start import Start, start_from
+from cmape.network.balance.undo import undo
+from cmape.network.paths import Floats, Graph
+from cmape.network.problem import Bools, Flows, Network, Routing
+
+GAP = 0.01
+ROUNDS = 60
+_WARM_SHARPNESS = 20.0
+_NEARLY_ONE = 1 - 1e-9
+
+
+class Solution(NamedTuple):
+    """A flow that has changed has at most 4 paths, in sixteenths. The others are exactly as installed."""
+
+    routing: Routing
+    changed: Bools
+    limit: Floats  # by flow, the most that its ingress may let in; inf for no limit
+    load: Floats  # by arc, after the limits, with what is reserved
+    mlu: float  # of the offered rates, before the limits
+    lower_bound: float  # no routing of the offered rates has a lower MLU
+    prices: Floats  # by arc, the proof: the bound is what flows pay on their cheapest paths, over capacity @ prices
+    unreachable: Bools  # it has no usable path; it keeps its installed paths if they are all alive
+    late: Bools  # no path meets its delay bound, so it is on the quickest
+    rounds: int
+
+
+def solve(
+    network: Network,
+    flows: Flows,
+    installed: Routing | None = None,
+    *,
+    prices: Floats | None = None,
+    gap: float = GAP,
+    rounds: int = ROUNDS,
+    enough: float = 0.0,
+    ceiling: float = 1.0,
+    floor: float | None = None,
+) -> Solution:
+    """As `balance`, but what does not fit under `ceiling` is limited, and paths then serve the traffic that is let in.
+
+    Lower priorities are limited first. Within one, limits are max-min fair or, with a `floor`, give the most throughput
+    while each flow keeps that part of the share of its rate that all could get together.
+    """
+    start = start_from(network, flows, installed)
+    balanced = _balance(start, prices, gap, rounds, enough, ceiling)
+    if balanced.mlu * _NEARLY_ONE <= ceiling:
+        return balanced
+    if not rounds:
+        return limited(network, flows, balanced, ceiling)
+    descent = Descent(start._replace(routing=balanced.routing))
+    routing = admit(descent, ceiling, floor, gap, rounds)
+    sent = descent.rate if floor is not None else fitting(network, flows, routing, ceiling, flows.rate)
+    spare = network.capacity * ceiling - _load(network, routing, sent)
+    routing, moved = undo(routing, start.routing, sent, spare, start.intact)
+    admitted = balanced._replace(
+        routing=routing,
+        changed=moved | ~start.intact,
+        mlu=network.peak(_load(network, routing, flows.rate)),
+        rounds=balanced.rounds + descent.rounds,
+    )
+    return limited(network, flows, admitted, ceiling, None if floor is None else sent)
+
+
+def balance(
+    network: Network,
+    flows: Flows,
+    installed: Routing | None = None,
+    *,
+    prices: Floats | None = None,
+    gap: float = GAP,
+    rounds: int = ROUNDS,
+    enough: float = 0.0,
+    ceiling: float = 1.0,
+) -> Solution:
+    """A routing whose MLU is within `gap` of the bound or is `enough`, or the best found in that many `rounds`.
+
+    It starts from the `installed` paths and moves few flows off them. The `prices` of an earlier solution shorten the
+    proof. The gap is narrowed where that may keep the MLU under `ceiling`.
+    """
+    return _balance(start_from(network, flows, installed), prices, gap, rounds, enough, ceiling)
+
+
+def limited(
+    network: Network, flows: Flows, solution: Solution, ceiling: float = 1.0, assured: Floats | None = None
+) -> Solution:
+    """The solution with the limits under which its paths fit. Flows get the `assured` rates, and share what is left."""
+    sent = np.zeros(len(flows.rate)) if assured is None else assured
+    sent = sent + fitting(network, flows, solution.routing, ceiling, np.maximum(flows.rate - sent, 0.0), sent)
+    limit = np.where(sent < flows.rate * _NEARLY_ONE, sent, np.inf)
+    return solution._replace(limit=limit, load=_load(network, solution.routing, sent))
+
+
+def warm() -> None:
+    """Compiles the kernels, or loads them from the cache, so that the first real problem does not wait."""
+    network = Network.build(Graph.build([0, 0], [1, 1], [True, True]), np.ones(4))
+    solve(network, Flows.build([0], [1], [3.0]), rounds=3)
+
+
+def _balance(start: Start, prices: Floats | None, gap: float, rounds: int, enough: float, ceiling: float) -> Solution:
+    network, descent = start.network, Descent(start)
+    routing, load = start.routing, descent.load.copy()
+    if prices is not None and len(prices) == len(load):
+        descent.prove(prices)
+        descent.sharpness = _WARM_SHARPNESS
+    elif rounds and descent.peak > 0:
+        descent.prove_by_node()
+
+    def goal() -> float:
+        near = (1 + 0.95 * gap) * descent.bound
+        if descent.bound <= ceiling < near:
+            near = max(ceiling, (1 + gap / 10) * descent.bound)
+        return max(near, enough)
+
+    # Rounding costs a little, so the descent aims inside the gap, and further inside if that was not enough.
+    for aim in (0.7 * gap, gap / 4, gap / 16):
+        if network.peak(load) <= goal() or descent.rounds >= rounds:
+            break
+        descent.descend(aim, enough * (1 - gap + aim), rounds)
+        rounded, rounded_load = descent.installable(aim, goal())
+        if network.peak(rounded_load) < network.peak(load):
+            routing, load = rounded, rounded_load
+    spare = network.capacity * max(network.peak(load), goal()) * _NEARLY_ONE - load
+    routing, moved = undo(routing, start.routing, start.flows.rate, spare, start.intact)
+    load = _load(network, routing, start.flows.rate)
+    mlu, unlimited = network.peak(load), np.full(len(moved), np.inf)
+    proof = min(descent.bound, mlu), descent.prices
+    return Solution(
+        routing, moved | ~start.intact, unlimited, load, mlu, *proof, start.unreachable, start.late, descent.rounds
+    )
+
+
+def _load(network: Network, routing: Routing, rate: Floats) -> Floats:
+    return network.reserved + routing.load(rate, len(network.capacity))

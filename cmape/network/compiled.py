@@ -1,0 +1,24 @@
+"""The decorators of kernels that allocate nothing: their callers pass in all the memory that they use.
+
+Numba's cache notices an edit to a kernel's own file only. After editing one that other files call, delete the `*.nbi`
+files in `__pycache__`.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Without Numba's runtime there are no reference counts, which would cost an atomic operation per array and call.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compiles a function that Python calls. Division by zero gives inf or nan."""
+    return cast(_Function, njit(cache=True, **_OPTIONS)(function))
+
+
+def step(function: _Function) -> _Function:
+    """Compiles a function into the kernels that call it. Python cannot call it."""
+    return cast(_Function, njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))

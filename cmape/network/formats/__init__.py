@@ -1,0 +1,1 @@
+"""Readers of topology and demand files. Start with `files.py`."""
