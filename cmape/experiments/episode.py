@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from cmape.contracts import Change, Experience, Learner, Order
 from cmape.experiments.audit import AuditedBackend
-from cmape.experiments.exercise import Exercise
+from cmape.experiments.exercise import ORACLE, Exercise
+from cmape.experiments.oracle import Oracle
 from cmape.experiments.simulate import Simulation
 from cmape.language.policy import Guard
 from cmape.plan.strategies import Strategy
@@ -75,6 +76,8 @@ class Episode:
         self.learner = planner.rewards.learners[self._intent]
         if model is not None:
             self.learner.load(model)
+        if exercise.strategy == ORACLE:
+            strategy = Oracle(setup.backend, setup.domain)
         if strategy:
             planner.strategies[self._intent] = strategy
         if frozen:

@@ -11,13 +11,15 @@ from pydantic import BaseModel
 
 from cmape import assembly
 from cmape.backends.simulated.backend import SimulatedBackend
-from cmape.errors import InputError
+from cmape.errors import InputError, unknown
 from cmape.experiments.audit import AuditedBackend
 from cmape.experiments.resuming import stamp
 from cmape.language.documents.files import beside
-from cmape.language.documents.policies import LearnSpec
+from cmape.language.documents.policies import STRATEGY_NAMES, LearnSpec
 from cmape.language.policy import Policy, varied
 from cmape.monitor.inventory import inventory_of
+
+ORACLE = "oracle"
 
 
 class _Compiled(NamedTuple):
@@ -33,7 +35,8 @@ class Exercise:
     """With no `config`, the shipped domains and policies apply. A `scenario` takes the place of the Config's backend.
 
     `strategy` and the keys in `learn` (`agent`, `options`, `explore`...) take the place of the intent's own. Given
-    another agent, the intent's options are dropped.
+    another agent, the intent's options are dropped. The strategy `oracle` knows the scenario's hidden effects, and
+    without `hidden` there are none.
     """
 
     config: Path | None
@@ -41,6 +44,7 @@ class Exercise:
     scenario: Path | None = None
     strategy: str | None = None
     learn: Mapping[str, Any] = field(default_factory=dict)
+    hidden: bool = True
 
     def files(self) -> list[Path]:
         """Every file and folder that a run reads."""
@@ -56,7 +60,10 @@ class Exercise:
     def setup(self, seed: int) -> assembly.Setup:
         """Ready to simulate. Nobody is there to approve, so the mode is `auto` whatever the files say."""
         setup, first = self._compiled()[:2]
-        backend, declared = AuditedBackend(first.scenario, seed), setup.domain.facts()
+        scenario = first.scenario
+        if not self.hidden:
+            scenario = replace(scenario, spec=scenario.spec.model_copy(update={"hidden": []}))
+        backend, declared = AuditedBackend(scenario, seed), setup.domain.facts()
         backend.declare(setup.domain, setup.apps, declared, setup.config.objects)
         inventory = inventory_of(declared)
         return replace(setup, seed=seed, mode="auto", policy=self.policy(), backend=backend, inventory=inventory)
@@ -71,7 +78,10 @@ class Exercise:
             elif name == self.intent and "reward" in learn:
                 changes["learn"] = LearnSpec.model_construct(reward=learn["reward"])
             intents[name] = replace(intent, spec=intent.spec.model_copy(update=changes))
-        return varied(setup.domain, replace(setup.policy, intents=intents), self.intent, self.strategy, **learn)
+        if self.strategy not in (None, ORACLE, *STRATEGY_NAMES):
+            raise unknown("strategy", str(self.strategy), [*STRATEGY_NAMES, ORACLE])
+        strategy = "plan" if self.strategy == ORACLE else self.strategy
+        return varied(setup.domain, replace(setup.policy, intents=intents), self.intent, strategy, **learn)
 
     def _compiled(self) -> _Compiled:
         key = self.config, self.scenario, os.getcwd()

@@ -36,14 +36,17 @@ class Runner:
         return Shelf(self.folder, self.inputs) if self.folder else None
 
     def map(self, function: Callable[..., T], jobs: Iterable[Sequence[Any]], label: str = "") -> list[T]:
-        """`function(*job)` for each job, in order. The function must be at the top level of a module."""
+        """`function(*job)` for each job, in order. The function must be at the top level of a module.
+
+        With no `label`, there is no bar.
+        """
         jobs, shelf = list(jobs), self._shelf
         keys = shelf.keys(function, jobs) if shelf else []
         results: dict[int, T] = shelf.found(keys) if shelf else {}
-        if results and self.progress:
-            print(f"{label or 'runs'}: resuming with {len(results)} of {len(jobs)} done", file=sys.stderr)
+        if results and self.progress and label:
+            print(f"{label}: resuming with {len(results)} of {len(jobs)} done", file=sys.stderr)
         left = [joblib.delayed(_numbered)(i, function, job) for i, job in enumerate(jobs) if i not in results]
-        with bar(label, len(jobs), len(results), self.progress) as advance, ExitStack() as stack:
+        with bar(label, len(jobs), len(results), self.progress and bool(label)) as advance, ExitStack() as stack:
             for i, result in self._parallel(stack, len(left))(left) if left else ():
                 if shelf:
                     shelf.put(keys[i], result)
@@ -72,8 +75,8 @@ def _numbered(number: int, function: Callable[..., T], job: Sequence[Any]) -> tu
 
 
 @contextmanager
-def bar(label: str, total: int, done: int = 0, shown: bool = True) -> Iterator[Callable[[], None]]:
-    """A progress bar on standard error, and the function that moves it on by one."""
+def bar(label: str, total: int, done: int = 0, shown: bool = True) -> Iterator[Callable[..., None]]:
+    """A progress bar on standard error, and the function that moves it on, by default by one."""
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn()
     remaining = bars.TimeRemainingColumn(elapsed_when_finished=True)
     console = Console(stderr=True)
@@ -81,4 +84,4 @@ def bar(label: str, total: int, done: int = 0, shown: bool = True) -> Iterator[C
         *columns, remaining, console=console, disable=not shown, refresh_per_second=2, redirect_stdout=False
     ) as progress:
         task = progress.add_task(label, total=total, completed=done)
-        yield lambda: progress.advance(task)
+        yield lambda count=1: progress.advance(task, count)
