@@ -90,6 +90,8 @@ class Loop:
         else:
             outcomes = monitor.observe(self, now)
             self.publish()
+            if monitor.drifted:
+                executor.reconciler.hurry(now)
             watch.lap("monitor")
 
             moved = executor.advance(outcomes, monitor.as_of, now)
@@ -117,6 +119,10 @@ class Loop:
             executor.go_on(change, planner.revisit(change), now)
         began = perf_counter()
         for violation in analyzer.turn(self._may_start):
+            if isinstance(violation, list):
+                analyzer.attempted_together(violation, executor.start_together(violation[0].intent, violation, now))
+                watch.lap("execute")
+                continue
             result = executor.start(violation, watch.planning(planner.offer(violation)), now)
             analyzer.attempted(violation, result)
             if isinstance(result, Change):

@@ -4,11 +4,14 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import orjson
 
 from cmape.analyze.damping import Damping
+from cmape.analyze.subjects import subjects_of
 from cmape.analyze.tracker import MEMORY, Tracker
 from cmape.contracts import OPEN, Change, Setback, Violation
 from cmape.errors import InputError
@@ -47,9 +50,12 @@ class Analyzer:
                     ledger.remember(key, None)
         for change in changes:
             if tracker := self.trackers.get(change.intent):
-                tracker.changes[tuple(change.subject)] = change
-                if (binding := tracker.intent.selection.find(facts, change.subject)) is not None:
-                    tracker.open(binding, change.at)
+                for subject in subjects_of(change):
+                    tracker.changes[subject] = change
+                    if (binding := tracker.intent.selection.find(facts, subject)) is not None:
+                        tracker.open(binding, change.at)
+                if change.decision.get("together"):
+                    tracker.let_go(change)
 
     def notice(self, delta: Delta) -> None:
         for tracker in self.trackers.values():
@@ -65,16 +71,20 @@ class Analyzer:
         """Brings the violations up to date, given the changes that moved on. Gives the proposals no longer needed."""
         for change in moved:
             self.retry(self._blocked.pop(change.id, ()))
-            if change.intent not in self.trackers:
+            if (tracker := self.trackers.get(change.intent)) is None:
                 continue
             if change.progress.get("overruled"):
                 why = f"held back: {change.by} took back change {change.id}"
-                self._damping.hold((change.intent, *change.subject), _HOLD_WHEN_OVERRULED, why)
+                for subject in subjects_of(change):
+                    self._damping.hold((change.intent, *subject), _HOLD_WHEN_OVERRULED, why)
             if change.status not in OPEN:
-                self.trackers[change.intent].ended(change, now)
+                for subject in subjects_of(change):
+                    tracker.ended(change, subject, now)
                 self._unjudged.append(change)
                 if change.status == "done":
                     self._damping.done(change, now)
+            elif change.decision.get("together"):
+                tracker.let_go(change)
         # Plans were ruled out on predictions, which may not have come true.
         if predicted := {column for change in moved for column in self._predicted(change)}:
             for tracker in self.trackers.values():
@@ -91,16 +101,18 @@ class Analyzer:
                 yield from (fields[name].number for name in write.values if name in fields)
 
     def _judge(self, change: Change) -> None:
-        broken = self.trackers[change.intent].judge(change)
+        broken = [subject for subject in subjects_of(change) if self.trackers[change.intent].judge(change, subject)]
         if broken and change.status == "done" and not change.decision.get("otherwise"):
-            change.reason = "its intent is still broken"
+            change.reason = change.reason or "its intent is still broken"
             self._ledger.change(change)
             self._ledger.news.events.append(("unrestored", change.intent))
-            name = codec.show_call(change.intent, change.subject)
+            name = codec.show_call(change.intent, broken[0])
             self._ledger.say(logging.INFO, f"#{change.id} {name} is done, but the intent is still broken")
 
-    def turn(self, may_start: Callable[[str], bool]) -> Iterator[Violation]:
-        """The ready violations of one intent. Answer each with `attempted`.
+    def turn(self, may_start: Callable[[str], bool]) -> Iterator[Violation | list[Violation]]:
+        """The ready violations of one intent. Answer each with `attempted`, and a list with `attempted_together`.
+
+        Those that tie on the first of several `order_by` come as a list first, if the intent serves them together.
 
         One intent goes at a time, so that the next plans on what this one did. The highest priority goes first,
         but none goes twice while another waits.
@@ -112,24 +124,51 @@ class Analyzer:
         for tracker in (fresh or waiting)[:1]:
             self._served.add(tracker.intent.name)
             self._began_this_turn = False
-            for violation in self._in_order(tracker):
-                if not may_start(tracker.intent.name):
-                    return
-                if tracker.intent.selection.exists(self._facts, violation.binding) and tracker.broken(
-                    violation.binding
-                ):
-                    yield violation
-                else:
-                    self.attempted(violation, Setback("later", "another change should restore it"))
+            for rank in self._ranks(tracker):
+                if group := self._group(tracker, rank):
+                    yield group
+                for violation in (violation for violation in rank if violation.binding in tracker.ready):
+                    if not may_start(tracker.intent.name):
+                        return
+                    if self._still_broken(tracker, violation):
+                        yield violation
+                    else:
+                        self.attempted(violation, Setback("later", "another change should restore it"))
 
-    def _in_order(self, tracker: Tracker) -> list[Violation]:
-        violations = sorted(tracker.ready.values(), key=lambda violation: violation.since)
+    def _still_broken(self, tracker: Tracker, violation: Violation) -> bool:
+        return bool(
+            tracker.intent.selection.exists(self._facts, violation.binding) and tracker.broken(violation.binding)
+        )
+
+    def _group(self, tracker: Tracker, rank: list[Violation]) -> list[Violation]:
+        """One that has failed before goes on its own, where a plan that failed is tried last."""
+        together = tracker.intent.together
+        if together is None or len(rank) < together.least:
+            return []
+        group = [each for each in rank if not each.attempts]
+        if self._facts.log:
+            group = [each for each in group if self._still_broken(tracker, each)]
+        return group if len(group) >= together.least else []
+
+    def _ranks(self, tracker: Tracker) -> list[list[Violation]]:
+        """The ready violations in order, cut wherever the first key changes if there are several."""
+        violations = sorted(tracker.ready.values(), key=attrgetter("since"))
         if order := tracker.intent.order:
             try:
-                return sorted(violations, key=lambda violation: order.call(self._facts, *violation.binding))
+                keys = {violation: order.call(self._facts, *violation.binding) for violation in violations}
             except InputError as error:
                 self._ledger.error(tracker.intent.name, error)
-        return violations
+            else:
+                violations.sort(key=keys.__getitem__)
+                return [list(rank) for _, rank in groupby(violations, lambda each: keys[each][:-1][:1])]
+        return [violations]
+
+    def attempted_together(self, group: Sequence[Violation], change: Change | None) -> None:
+        """Those that the change is not for stay ready, and come next on their own."""
+        served = set(subjects_of(change)) if change else ()
+        for violation in group:
+            if change and violation.subject in served:
+                self.attempted(violation, change)
 
     def attempted(self, violation: Violation, result: Change | Setback) -> None:
         tracker = self.trackers[violation.intent.name]

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from cmape.contracts import Change, Violation
+from cmape.analyze.subjects import subjects_of
+from cmape.contracts import Change, Order, Violation
 from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
 from cmape.network.units import show_duration
@@ -61,11 +62,21 @@ class Damping:
             self._set(actor, None)
 
     def done(self, change: Change, now: float) -> None:
-        actor = (change.intent, *change.subject)
+        orders = [order for wave in change.waves for order in wave.orders]
+        if change.decision.get("together"):
+            for subject, order in zip(subjects_of(change), orders, strict=False):
+                if order.result == "done":
+                    self._done((change.intent, *subject), [order], now)
+        else:
+            self._done((change.intent, *change.subject), orders, now)
+        if now >= self._sweep_at:
+            self._sweep(now)
+
+    def _done(self, actor: Actor, orders: Sequence[Order], now: float) -> None:
         if _count(self._times, actor, now, _BURST_WINDOW) >= _BURST:
             self._hold_longer(actor, "damped", 1.0, _FIRST_HOLD, f"{_BURST} changes in {show_duration(_BURST_WINDOW)}")
         overwritten: dict[Actor, None] = {}
-        for write in (write for wave in change.waves for order in wave.orders for write in order.writes):
+        for write in (write for order in orders for write in order.writes):
             for attribute, value in write.values.items() if write.op == "set" else ():
                 cell = write.type, write.name, attribute
                 last = self._writers.get(cell)
@@ -77,8 +88,6 @@ class Damping:
         for other in overwritten:
             if _count(self._fights, other, now, _FIGHT_WINDOW) >= _FIGHTS:
                 self._hold_longer(other, "oscillation", _FIRST_HOLD, _LONGEST_HOLD, f"it oscillates with {actor[0]}")
-        if now >= self._sweep_at:
-            self._sweep(now)
 
     def _hold_longer(self, actor: Actor, event: str, first: float, longest: float, why: str) -> None:
         length = min(max(2 * self._holds[actor][1], first), longest) if actor in self._holds else first

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from cmape.analyze.subjects import subjects_of
 from cmape.clock import Agenda, Watch
 from cmape.contracts import Change, Setback, Violation
 from cmape.errors import InputError
@@ -163,6 +164,13 @@ class Tracker:
         if violation and (violation.attempts or violation.gave_up):
             self._ledger.remember(self._key(violation), None)
 
+    def let_go(self, change: Change) -> None:
+        """Those objects of a running change for many whose steps are done can be planned for again."""
+        busy = {name for _, name in change.progress.get("owned", ())}
+        for subject in subjects_of(change):
+            if subject[0] not in busy:
+                self.judge(change, subject)
+
     def began(self, violation: Violation, change: Change) -> None:
         self.changes[violation.subject] = change
         self.ready.pop(violation.binding, None)
@@ -192,12 +200,11 @@ class Tracker:
             violation.setbacks += 1
             violation.not_before = now + _back_off(violation.setbacks, _AFTER_REFUSALS)
 
-    def ended(self, change: Change, now: float) -> None:
+    def ended(self, change: Change, subject: tuple[str, ...], now: float) -> None:
         """Counts a change against its violation, unless the intent holds already. It stays in `changes` till judged."""
-        subject = tuple(change.subject)
-        binding = self.intent.selection.find(self._facts, subject)
         if self.changes.get(subject) is not change:
             return
+        binding = self.intent.selection.find(self._facts, subject)
         if binding is not None:
             self.dirty.add(binding)
         if binding is None or not self.broken(binding):
@@ -209,14 +216,13 @@ class Tracker:
         if change.decision.get("otherwise"):
             ran = (order for wave in change.waves for order in wave.orders if order.result != "failed")
             violation.gave_up = change.status in ("done", "failed") or any(not order.repeatable for order in ran)
-        elif change.attempted:
+        elif change.attempted and not change.decision.get("together"):
             fingerprint = change.progress.get("fingerprint") or change.plan.fingerprint
             violation.tried = [*(key for key in violation.tried if key != fingerprint), fingerprint][-_TRIED_KEPT:]
         self._failed(violation, now, counts=change.attempted)
 
-    def judge(self, change: Change) -> bool:
+    def judge(self, change: Change, subject: tuple[str, ...]) -> bool:
         """Whether an ended change has left its intent broken, on facts from after its end."""
-        subject = tuple(change.subject)
         if self.changes.get(subject) is not change:
             return False
         del self.changes[subject]

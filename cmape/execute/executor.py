@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import Any
 
-from cmape.contracts import Backend, Candidate, Change, Outcome, Plan, Setback, Status, Violation, objects_written
+from cmape.contracts import Backend, Candidate, Change, Outcome, Plan, Setback, Status, Step, Violation
 from cmape.errors import InputError
 from cmape.execute import narration, undo, waits
 from cmape.execute.brakes import Brakes
@@ -16,13 +15,13 @@ from cmape.execute.journal import Journal, Run
 from cmape.execute.limits import Limits
 from cmape.execute.reconciler import Reconciler
 from cmape.execute.runner import Runner
-from cmape.execute.waves import Unfit
+from cmape.execute.sweeps import Row, Sweeper, rows_of, stand_alone
 from cmape.knowledge.ledger import Ledger
 from cmape.language.documents.config import ConfigSpec
 from cmape.language.documents.policies import Mode
 from cmape.language.domain import Domain
 from cmape.language.facts import Delta, Facts
-from cmape.language.policy import Guard, Policy
+from cmape.language.policy import Guard, Intent, Policy
 
 _LOOK_AGAIN_AFTER = 1.0
 
@@ -48,7 +47,8 @@ class Executor:
         self._domain, self._policy, self._config = domain, policy, config
         self._facts, self._ledger = facts, ledger
         self._limits = Limits(policy.guards, facts, earlier)
-        self._runner = Runner(domain, facts, self.journal, self._limits, self.brakes, ledger)
+        self._sweeper = Sweeper(facts, self.journal, self._limits, config.stale_after)
+        self._runner = Runner(domain, facts, self.journal, self._limits, self.brakes, ledger, self._sweeper)
         self._gate = Gate(domain, facts, self.journal, self._runner.cutter, self._limits, config.stale_after)
         self._approved: dict[Run, None] = {}
         every = math.inf if mode == "shadow" else config.reconcile_every
@@ -125,6 +125,11 @@ class Executor:
                 excluded = None
             if isinstance(offer, Setback):
                 return offer
+            steps = offer.plan.steps
+            if violation.intent.spec.independent and len(steps) > 1 and stand_alone(self._domain, steps):
+                rows = rows_of(self._domain, self._facts, steps, range(len(steps)))
+                if change := self._sweep(violation.intent.name, rows, now, violation.subject, offer):
+                    return change
             mark = self._facts.mark()
             try:
                 verdict = self._gate.check(offer.plan, guards, now)
@@ -136,6 +141,45 @@ class Executor:
             self._record(violation, offer, "refused", verdict.reason, now)
             return verdict
         raise AssertionError("offers end with a setback")
+
+    def start_together(self, intent: Intent, group: Sequence[Violation], now: float) -> Change | None:
+        """Begins one change for those of a group that the intent's table serves at once. Only within `foreseen`."""
+        assert intent.together is not None
+        if self._braked(intent.name, self._limits.in_force(intent.name, now), now) or not self._acts(intent.name):
+            return None
+        ids = tuple([violation.binding[0] for violation in group])
+        try:
+            table, asked = intent.together.table.call(self._facts, ids), set(ids)
+        except InputError as error:
+            self._ledger.error(intent.name, error)
+            return None
+        rows = [Row(position, intent.together.action, args) for position, args in enumerate(table) if args[0] in asked]
+        return self._sweep(intent.name, rows, now)
+
+    def _acts(self, intent: str) -> bool:
+        return self.mode_of(intent) == "auto"
+
+    def _sweep(
+        self, intent: str, rows: Sequence[Row], now: float, subject: Sequence[str] = (), offer: Candidate | None = None
+    ) -> Change | None:
+        """Begins steps that stand alone: those of an offer, or else as many rows as apply now.
+
+        With None, nothing has happened, and the usual checks will say why or ask a person.
+        """
+        guards, mark = self._limits.in_force(intent, now), self._facts.mark()
+        draft, taken = self._sweeper.begin(rows, guards, offer and offer.plan) if self._acts(intent) else (None, [])
+        if not (draft and taken):
+            self._facts.rollback(mark)
+            return None
+        if offer is None:
+            plan = Plan([Step(order.action, order.args) for order in draft.orders], (), draft.cost, draft.cost)
+            offer, taken = Candidate(plan, {"strategy": "plan", "together": True}), list(range(len(taken)))
+            subject = [order.args[0] for order in draft.orders]
+        run = self.journal.open(self._new(intent, subject, offer, "running", "", now))
+        run.progress.update({"began": now, "touched": len(draft.touched)})
+        self._limits.count(run.change, now, len(draft.touched))
+        self._runner.launch_sweep(run, draft, taken, now)
+        return run.change
 
     def _braked(self, intent: str, guards: Sequence[Guard], now: float) -> Setback | None:
         if intent not in self._checked and self.mode_of(intent) != "shadow":
@@ -163,7 +207,7 @@ class Executor:
         mode = self.mode_of(violation.intent.name)
         acts = mode == "auto" and not clearance.approval
         if acts and not clearance.blocked:
-            run = self.journal.open(self._new(violation, offer, "running", "", now))
+            run = self.journal.open(self._new(violation.intent.name, violation.subject, offer, "running", "", now))
             self._begin(run, clearance, mark, now)
             return run.change
         self._facts.rollback(mark)
@@ -176,15 +220,17 @@ class Executor:
         if mode == "shadow":
             self._record(violation, offer, "shadowed", "", now)
             return Setback("facts", "in shadow mode, changes are only recorded")
-        run = self.journal.open(self._new(violation, offer, "proposed", clearance.approval or "", now))
+        run = self.journal.open(
+            self._new(violation.intent.name, violation.subject, offer, "proposed", clearance.approval or "", now)
+        )
         self._review_proposal(run, now)
         return run.change
 
-    def _new(self, violation: Violation, offer: Candidate, status: Status, reason: str, now: float) -> Change:
+    def _new(
+        self, intent: str, subject: Sequence[str], offer: Candidate, status: Status, reason: str, now: float
+    ) -> Change:
         id, ended = self._ledger.next_change(), now if status in ("refused", "shadowed") else None
-        change = Change(
-            id, now, violation.intent.name, violation.subject, status, offer.plan, reason, "", ended, offer.decision
-        )
+        change = Change(id, now, intent, subject, status, offer.plan, reason, "", ended, offer.decision)
         self._ledger.change(change, news=True, plan=True)
         narration.decided(change, self._domain, self._ledger)
         return change
@@ -193,7 +239,7 @@ class Executor:
         """Puts a change that does not run into the history, unless it is the same as the last."""
         if (key := reason or offer.plan.fingerprint) != violation.recorded:
             violation.recorded = key
-            self._new(violation, offer, status, reason, now)
+            self._new(violation.intent.name, violation.subject, offer, status, reason, now)
 
     def _begin(self, run: Run, clearance: Clearance, mark: int, now: float, start: int = 0) -> None:
         """Runs the steps that were cleared, which are those of the change's plan from `start` on."""
@@ -265,7 +311,7 @@ class Executor:
                 self._ledger.change(change)
             self.journal.agenda.set(run, now + _LOOK_AGAIN_AFTER)
             return
-        start = 0 if approved else _take_detour(change, plan)
+        start = 0 if approved else waits.take_detour(change, plan)
         if approved:
             narration.approved(change, self._ledger)
         else:
@@ -324,29 +370,13 @@ class Executor:
             if run.change.status != "running":
                 return self.approve(change.id, by, agreed=False)
         else:
-            run = self._reopen(change)
+            run = undo.reopen(self._domain, self._facts, journal, change)
+            self._ledger.change(change, news=True)
         run.change.by, run.progress["overruled"] = by, True
         self._ledger.act(by, "undo", str(change.id))
         journal.moved[change.id] = run.change
         self._abort(run, f"{by} asked for it")
         return run.change
-
-    def _reopen(self, change: Change) -> Run:
-        waves = undo.to_undo(change)
-        names = objects_written(order for wave in waves for order in wave.orders)
-        try:
-            if change.status != "done":
-                raise Unfit(f"it is {change.status}")
-            if blocked := self.journal.blocker(None, names, names):
-                raise Unfit(_blocked_by(blocked[0]).reason)
-            undo.check_reversible(self._domain, self._facts, self.journal.holds, waves)
-        except Unfit as error:
-            raise InputError(f"change {change.id} cannot be undone: {error}") from None
-        change.status, change.ended = "running", None
-        self._ledger.change(change, news=True)
-        run = self.journal.open(change)
-        self.journal.own(run, names)
-        return run
 
     def due(self, now: float, deciding: bool) -> float:
         if self.journal.moved or (deciding and self.undecided()):
@@ -355,15 +385,4 @@ class Executor:
 
 
 def _blocked_by(run: Run) -> Setback:
-    return Setback("blocked", f"change {run.change.id} is working on the same objects", blocker=run.change.id)
-
-
-def _take_detour(change: Change, plan: Plan) -> int:
-    """Puts the plan of a wait's `else` in place of the steps after that wait, and says where it starts."""
-    progress, start = change.progress, change.progress["next"] + 1
-    del progress["stalled"]
-    progress.setdefault("fingerprint", change.plan.fingerprint)
-    progress["floor"] = len(change.waves)
-    steps, tree = [*change.plan.steps[:start], *plan.steps], [*change.plan.tree, *plan.tree]
-    change.plan = replace(change.plan, steps=steps, tree=tree, cost=progress.get("paid", 0.0) + plan.cost)
-    return start
+    return Setback("blocked", run.in_the_way, blocker=run.change.id)

@@ -31,6 +31,25 @@ class Holds:
                         (booked if difference > 0 else freed)[cell] = abs(difference)
         return booked, freed
 
+    def set_aside(self, written: Delta, more: Delta, less: Delta) -> None:
+        """Adds what a step booked to `more` and what it freed to `less`, and holds what it freed."""
+        for column, booking in self._booked.items():
+            for id, old in written.get(column, {}).items():
+                if difference := column.data[id] - old:
+                    sums = (more if difference > 0 else less).setdefault(column, {})
+                    sums[id] = sums.get(id, 0.0) + abs(difference)
+                    if difference < 0:
+                        held = column.table[booking.held]
+                        held.write(id, held.data[id] - difference)
+
+    @staticmethod
+    def named(sums: Delta) -> Amounts:
+        return {
+            (column.table.name, column.field.name, column.table.names[id]): amount
+            for column, rows in sums.items()
+            for id, amount in rows.items()
+        }
+
     def add(self, amounts: Amounts, sign: int) -> None:
         for (type, attribute, name), amount in amounts.items():
             table = self._facts.tables.get(type)

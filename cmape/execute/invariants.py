@@ -3,9 +3,10 @@
 A wave lets only one of its steps affect any object that a guard watches, or several if they all book more, or all
 book less. So each object is at every moment as it was before the wave, as it is after it, or in between.
 The journal keeps the waves of different changes apart in the same way, by the names that `watched` gives.
+Steps that stand alone may also move a booking both ways; then the guard is checked at its highest and at its lowest.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from cmape.errors import InputError
@@ -13,6 +14,9 @@ from cmape.language import codec
 from cmape.language.facts import Delta, Facts
 from cmape.language.policy import Guard
 from cmape.language.reads import Binding
+
+# A guard's number, and objects that it watches.
+Key = tuple[int, Binding]
 
 
 class Excluded(Exception):
@@ -36,10 +40,15 @@ class Invariants:
         self._guards = [guard for guard in guards if guard.never]
         self._mark = 0
         # For each guard and binding in this wave: 1 or -1 if steps only moved its bookings that way, otherwise 0.
-        self._affected: dict[tuple[int, Binding], int] = {}
-        self._watched: set[tuple[int, Binding]] = set()
+        self._affected: dict[Key, int] = {}
+        self._watched: set[Key] = set()
         # The values for old(...), and whether it was true already.
-        self._before: dict[tuple[int, Binding], tuple[tuple[Any, ...], bool]] = {}
+        self._before: dict[Key, tuple[tuple[Any, ...], bool]] = {}
+        parts = [part for guard in self._guards for part in (guard.where, guard.never) if part]
+        read = {facts.columns[number] for part in parts for number in part.needs.columns}
+        read.update(facts[type].exists for guard in self._guards for type in guard.selection.types)
+        self._plain = {column for column in read if column.field.number not in booked_columns}
+        self._unread = {column for column in facts.columns if column.indexes and column not in read}
 
     def begin_wave(self) -> None:
         self._mark = self._facts.mark()
@@ -55,7 +64,7 @@ class Invariants:
             for id, old in rows.items():
                 if (new := column.data[id]) != old:
                     parts.setdefault((1 if new > old else -1) if booking else 0, {}).setdefault(column, {})[id] = old
-        affected: dict[tuple[int, Binding], int] = {}
+        affected: dict[Key, int] = {}
         watched = []
         for sign, delta in parts.items():
             for number, guard in enumerate(self._guards):
@@ -72,9 +81,7 @@ class Invariants:
     def end_wave(self) -> None:
         """Raises `Excluded` if the wave makes a `never` true, or if one cannot be evaluated."""
         keys = sorted(self._affected)
-        if unseen := [key for key in keys if key not in self._before]:
-            with self._facts.as_of(self._mark):
-                self._before.update((key, self._earlier(*key)) for key in unseen)
+        self._look_back(keys)
         for number, binding in keys:
             guard, (olds, already) = self._guards[number], self._before[number, binding]
             try:
@@ -85,9 +92,57 @@ class Invariants:
                 names = self._names(number, binding)
                 raise Excluded(f"the guard {guard.name} forbids it{f' for {names}' if names else ''}", guard.name)
 
+    def affected(self, written: Delta) -> list[Key]:
+        found = (guard.selection.affected(self._facts, written) for guard in self._guards)
+        return [(number, binding) for number, bindings in enumerate(found) for binding in bindings]
+
+    def claims(self, written: Delta) -> list[Key] | None:
+        """What a step that stands alone affects other than by bookings; None if a step that was taken does too."""
+        changed = {
+            column: rows
+            for column in self._plain.intersection(written)
+            if (rows := {id: old for id, old in written[column].items() if column.data[id] != old})
+        }
+        keys = self.affected(changed) if changed else []
+        return keys if self._watched.isdisjoint(keys) else None
+
+    def take(self, keys: Iterable[Key]) -> None:
+        self._watched.update(keys)
+
+    def broken_by_any(self, more: Delta, less: Delta) -> set[Key]:
+        """The `never`s that some of the steps taken could make true. They booked `more` in all, and freed `less`."""
+        booked = {*self.affected(more), *self.affected(less)}
+        self._look_back([*booked, *self._watched])
+        broken = (booked & self._watched) | self._true_among(booked | self._watched)
+        for sums, sign in ((less, 1), (more, -1)) if more and less else ():
+            extreme = {c: {id: c.data[id] + sign * n for id, n in rows.items()} for c, rows in sums.items()}
+            with self._facts.showing(extreme):
+                broken |= self._true_among(booked)
+        return broken
+
+    def _true_among(self, keys: Iterable[Key]) -> set[Key]:
+        """One that cannot be evaluated counts as true."""
+        broken = set()
+        for key in keys:
+            olds, already = self._before[key]
+            try:
+                if not already and self._violated(self._guards[key[0]], key[1], olds):
+                    broken.add(key)
+            except InputError:
+                broken.add(key)
+        return broken
+
+    def _look_back(self, keys: Iterable[Key]) -> None:
+        if unseen := [key for key in keys if key not in self._before]:
+            with self._facts.as_of(self._mark, self._unread):
+                self._before.update((key, self._earlier(*key)) for key in unseen)
+
     def watched(self) -> set[tuple[str, str]]:
         """What the wave affects, other than by bookings, among all that the guards watch."""
-        return {(watch_name(self._guards[key[0]].name), self._names(*key)) for key in self._watched}
+        return self.names_of(self._watched)
+
+    def names_of(self, keys: Iterable[Key]) -> set[tuple[str, str]]:
+        return {(watch_name(self._guards[key[0]].name), self._names(*key)) for key in keys}
 
     def _names(self, number: int, binding: Binding) -> str:
         return ", ".join(map(codec.show, self._guards[number].selection.names(self._facts, binding)))

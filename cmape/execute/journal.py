@@ -28,10 +28,16 @@ class Run:
     touching: set[Name] = field(default_factory=set)
     # The types of all that it has touched, guards' included.
     involved: set[str] = field(default_factory=set)
+    # For steps that stand alone: by order, what it has taken and can let go of once it is done.
+    parts: dict[str, set[Name]] = field(default_factory=dict)
 
     @property
     def progress(self) -> Progress:
         return self.change.progress
+
+    @property
+    def in_the_way(self) -> str:
+        return f"change {self.change.id} is working on the same objects"
 
 
 class Journal:
@@ -78,6 +84,8 @@ class Journal:
 
     def blocker(self, run: Run | None, touched: Iterable[Name], owned: Iterable[Name] = ()) -> tuple[Run, Name] | None:
         """Another run that is in the way, and what it has."""
+        if not self.touchers and not self.owners:
+            return None
         taken = [
             (other, name)
             for names, takers in ((touched, self.touchers), (owned, self.owners))
@@ -108,6 +116,7 @@ class Journal:
         for position, order in enumerate(wave.orders):
             order.id = f"{change.id}.{wave.number}.{position}"
         change.waves.append(wave)
+        run.parts = {order.id: names for order, names in zip(wave.orders, draft.parts, strict=False)}
         touching = draft.touched | draft.watched | run.touching
         run.progress["flying"], run.progress["predicts"] = sorted(touching), bool(draft.predicted) or not draft.owned
         self._ledger.wave(change, wave)
@@ -161,10 +170,27 @@ class Journal:
         run.unanswered -= 1
         assert run.flight is not None
         self._ledger.wave(run.change, run.flight)
-        if not run.unanswered:
-            if run.progress["predicts"]:
-                run.progress["fresh"] = now
+        if not run.unanswered and run.progress["predicts"]:
+            run.progress["fresh"] = now
+        if not run.unanswered or run.parts:
             self.agenda.set(run, now)
+
+    def let_go(self, run: Run, wave: Wave, now: float) -> None:
+        """Frees the objects of the steps that stand alone and are done, so that a slow one holds up only its own."""
+        names = {name for order in wave.orders if order.result == "done" for name in run.parts.pop(order.id, ())}
+        if not names:
+            return
+        for takers in (self.owners, self.touchers):
+            for name in [name for name in names if takers.get(name) is run]:
+                del takers[name]
+        run.touching -= names
+        run.progress["owned"] = [name for name in run.progress.get("owned", []) if name not in names]
+        if "flying" in run.progress:
+            run.progress["flying"] = [name for name in run.progress["flying"] if name not in names]
+        self.moved[run.change.id] = run.change
+        self._ledger.change(run.change)
+        for other in self._queued.pop(run, ()):
+            self.agenda.set(other, now)
 
     def land(self, run: Run, now: float, release: bool = True) -> None:
         """Without `release`, what the wave touched stays taken, for the wave that takes it back."""

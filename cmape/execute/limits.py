@@ -16,19 +16,21 @@ from cmape.network.units import show_duration
 
 
 class _Rate:
-    """The changes within a guard's `per`: when each began, and how many objects it touched."""
+    """The changes within a guard's `per`: when each began, for how many it counts, and the objects that it touched."""
 
     def __init__(self) -> None:
-        self.changes: deque[tuple[float, int]] = deque()
-        self.objects = 0
+        self.changes: deque[tuple[float, int, int]] = deque()
+        self.count = self.objects = 0
 
-    def add(self, at: float, objects: int) -> None:
-        self.changes.append((at, objects))
+    def add(self, at: float, count: int, objects: int) -> None:
+        self.changes.append((at, count, objects))
+        self.count += count
         self.objects += objects
 
     def forget(self, now: float, per: float) -> None:
         while self.changes and self.changes[0][0] + per <= now:
-            self.objects -= self.changes.popleft()[1]
+            _, count, objects = self.changes.popleft()
+            self.count, self.objects = self.count - count, self.objects - objects
 
 
 class Limits:
@@ -44,10 +46,25 @@ class Limits:
     def in_force(self, intent: str, now: float) -> list[Guard]:
         return [guard for guard in self._guards if guard.applies(intent, now)]
 
-    def count(self, change: Change, now: float, objects: int) -> None:
+    def count(self, change: Change, now: float, objects: int, again: bool = False) -> None:
+        """A change for many objects together counts as one for each. With `again`, only its objects count."""
+        changes = 0 if again else len(change.subject) if change.decision.get("together") else 1
         for guard in self._guards:
             if guard.name in self._rates and guard.applies(change.intent, now):
-                self._rates[guard.name].add(now, objects)
+                self._rates[guard.name].add(now, changes, objects)
+
+    def allowance(self, guards: Sequence[Guard], now: float, touched: int = 0) -> tuple[float, float]:
+        """How many more changes may begin, and how many more objects one may touch that has `touched` some."""
+        changes = objects = math.inf
+        for guard in guards:
+            if limit := guard.spec.at_most:
+                rate = self._rates.get(guard.name, _Rate())
+                rate.forget(now, limit.per or 0.0)
+                if limit.changes is not None and limit.per:
+                    changes = min(changes, limit.changes - rate.count)
+                if limit.objects is not None:
+                    objects = min(objects, limit.objects - max(rate.objects, touched))
+        return changes, objects
 
     def frozen(self, guards: Sequence[Guard], now: float) -> Setback | None:
         for guard in guards:
@@ -69,7 +86,7 @@ class Limits:
             if limit.per:
                 rate = self._rates[guard.name]
                 rate.forget(now, limit.per)
-                if (many := len(rate.changes) >= most_changes) or rate.objects + objects > most_objects:
+                if (many := rate.count >= most_changes) or rate.objects + objects > most_objects:
                     what = f"{limit.changes} changes" if many else f"{limit.objects} objects"
                     until = rate.changes[0][0] + limit.per if rate.changes else None
                     return Setback(

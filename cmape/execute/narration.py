@@ -61,4 +61,5 @@ def ended(change: Change, ledger: Ledger) -> None:
 
 
 def _title(change: Change) -> str:
-    return f"#{change.id} {codec.show_call(change.intent, change.subject) if change.subject else change.intent}"
+    subject = [f"{len(change.subject)} together"] if change.decision.get("together") else change.subject
+    return f"#{change.id} {codec.show_call(change.intent, subject) if subject else change.intent}"

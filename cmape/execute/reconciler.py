@@ -33,8 +33,14 @@ class Reconciler:
         every: float,
     ) -> None:
         self.due = ledger.now if math.isfinite(every) else math.inf
+        # A look that a pause prevented is made up for as soon as the pause ends.
+        self._held_back = False
         self._facts, self._backend, self._journal = facts, backend, journal
         self._brakes, self._limits, self._ledger, self._every = brakes, limits, ledger, every
+
+    def hurry(self, now: float) -> None:
+        if math.isfinite(self._every):
+            self.due = now
 
     def _repairs(self, now: float) -> list[Write]:
         """Objects that a change is working on are left for the next time."""
@@ -51,9 +57,10 @@ class Reconciler:
 
     def reconcile(self, now: float) -> None:
         """Only within `Journal.foreseen`."""
-        if now < self.due:
+        if now < self.due and not (self._held_back and self._brakes.released(RECONCILE)):
             return
         self.due, journal = now + self._every, self._journal
+        self._held_back = not self._brakes.released(RECONCILE)
         if writes := self._repairs(now):
             names = {(write.type, write.name) for write in writes}
             plan = Plan([Step(RESTORE, [f"{type} {name}" for type, name in sorted(names)[:_NAMES_SHOWN]])])

@@ -1,6 +1,7 @@
 """Moves a running change on: the next wave, a wait, or after a failure the way back."""
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -11,11 +12,13 @@ from cmape.execute.brakes import Brakes
 from cmape.execute.invariants import Excluded, Invariants
 from cmape.execute.journal import Journal, Run
 from cmape.execute.limits import Limits
+from cmape.execute.sweeps import Sweeper, rows_of
 from cmape.execute.waves import Cutter, Draft, Unfit
 from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
 from cmape.language.domain import Domain
 from cmape.language.facts import Delta, Facts
+from cmape.language.policy import Guard
 from cmape.network.units import show_duration
 
 # An undo that fails is tried this often, if it can be repeated, at twice the interval each time.
@@ -26,8 +29,16 @@ class Runner:
     """`stalled` are the runs whose wait timed out, until they are given a plan for its `else`."""
 
     def __init__(
-        self, domain: Domain, facts: Facts, journal: Journal, limits: Limits, brakes: Brakes, ledger: Ledger
+        self,
+        domain: Domain,
+        facts: Facts,
+        journal: Journal,
+        limits: Limits,
+        brakes: Brakes,
+        ledger: Ledger,
+        sweeper: Sweeper,
     ) -> None:
+        self._sweeper = sweeper
         self.cutter = Cutter(domain, facts, journal.holds)
         self.stalled: dict[Run, None] = {}
         self._domain, self._facts, self._journal = domain, facts, journal
@@ -57,6 +68,7 @@ class Runner:
         if (wave := run.flight) is not None:
             # An order has timed out only when the backend has been heard up to its deadline.
             if run.unanswered and as_of < wave.deadline:
+                journal.let_go(run, wave, now)
                 return self._rest(run, wave.deadline, now)
             journal.time_out(run, now)
             if (fresh := progress.get("fresh", -math.inf)) > as_of:
@@ -65,6 +77,8 @@ class Runner:
             journal.land(run, now, release=all(order.result == "done" for order in wave.orders))
             if not self._judge(run, wave, now):
                 return False
+            if "undoing" in progress or progress.get("left"):
+                journal.let_go(run, wave, now)
         steps = run.change.plan.steps
         while "undoing" not in progress:
             if "stalled" in progress:
@@ -96,6 +110,8 @@ class Runner:
         if lost := [order for order in bad if order.result == "unknown" and not order.repeatable]:
             self._give_up(run, f"{_trouble(lost[0])}; it cannot be repeated, and it is not known whether it ran", now)
         elif wave.undoes is None:
+            if "left" in progress:
+                progress["partly"] = wave.number
             self.turn_round(run, _trouble(bad[0]))
             return True
         elif (tries := progress.get("tries", 1)) < _UNDO_TRIES:
@@ -152,6 +168,9 @@ class Runner:
             return
         mark, guards = facts.mark(), self._limits.in_force(run.change.intent, now)
         journal.holds.add(run.held, -1)
+        if "left" in progress:
+            self._sweep(run, guards, now)
+            return
         try:
             invariants = Invariants(facts, guards, journal.holds.booked_columns)
             draft = self.cutter.cut(run.change.plan.steps, progress["next"], invariants, record=True)
@@ -164,6 +183,26 @@ class Runner:
         if self._clear_to_go(run, draft, mark):
             progress["next"], progress["paid"] = draft.end, progress.get("paid", 0.0) + draft.cost
             journal.launch(run, draft, run.held, now)
+
+    def _sweep(self, run: Run, guards: Sequence[Guard], now: float) -> None:
+        """Of the steps that stand alone and are left, starts those that apply now. If none does, the change is over."""
+        journal, progress, steps = self._journal, run.progress, run.change.plan.steps
+        rows = rows_of(self._domain, self._facts, steps, progress["left"])
+        _, objects = self._limits.allowance(guards, now, progress["touched"])
+        draft, taken = self._sweeper.sweep(rows, guards, math.inf, objects, run)
+        journal.holds.add(run.held, 1)
+        if taken:
+            progress["touched"] += len(draft.touched)
+            self._limits.count(run.change, now, len(draft.touched), again=True)
+            self.launch_sweep(run, draft, taken, now)
+        else:
+            journal.end(run, "done", f"{len(progress['left'])} of its {len(steps)} steps were left out", now)
+
+    def launch_sweep(self, run: Run, draft: Draft, taken: Collection[int], now: float) -> None:
+        progress, steps = run.progress, run.change.plan.steps
+        progress["left"] = left = sorted(set(progress.get("left", range(len(steps)))).difference(taken))
+        progress["next"], progress["paid"] = left[0] if left else len(steps), progress.get("paid", 0.0) + draft.cost
+        self._journal.launch(run, draft, run.held, now)
 
     def _clear_to_go(self, run: Run, draft: Draft, mark: int) -> bool:
         if blocked := self._journal.blocker(run, draft.touched | draft.watched):
@@ -183,7 +222,8 @@ class Runner:
         for wave in undo.to_undo(run.change):
             mark = facts.mark()
             try:
-                draft = undo.take_back(self._domain, facts, journal.holds, wave)
+                whole = undo.untouched(facts, wave) if "left" in progress and "partly" not in progress else wave
+                draft = undo.take_back(self._domain, facts, journal.holds, whole)
             except Unfit as error:
                 facts.rollback(mark)
                 self._give_up(run, f"{progress['undoing']}; then {error}", now)
@@ -201,8 +241,22 @@ class Runner:
             if draft.orders:
                 journal.launch(run, draft, run.held, now, wave.number)
                 return
+        if progress.pop("partly", None) is not None:
+            self._keep_the_rest(run, now)
+            return
         kept = progress.get("floor") or "detour" in progress
         journal.end(run, "failed" if kept else "undone", progress["undoing"], now)
+
+    def _keep_the_rest(self, run: Run, now: float) -> None:
+        """Ends a change whose failed steps have been taken back, unless a person has asked for all of it back."""
+        progress = run.progress
+        progress.pop("undone", None)
+        if progress.get("overruled"):
+            self._go_back(run, now)
+            return
+        done = sum(order.result == "done" for wave in run.change.waves if wave.undoes is None for order in wave.orders)
+        reason = progress.pop("undoing") + f"; {done} of its {len(run.change.plan.steps)} steps stay" * bool(done)
+        self._journal.end(run, "done" if done else "undone", reason, now)
 
 
 def _trouble(order: Order) -> str:

@@ -1,10 +1,12 @@
 """Takes a wave back: by each action's own `undo`, or by restoring the desired state that it wrote."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cmape.contracts import Change, Order, Step, Wave, objects_written
 from cmape.errors import InputError
 from cmape.execute.holds import Holds
+from cmape.execute.journal import Journal, Run
 from cmape.execute.waves import Draft, Unfit, order_for, predictions
 from cmape.language import codec
 from cmape.language.converters import Missing
@@ -18,7 +20,20 @@ TIMEOUT = 30.0
 def to_undo(change: Change) -> list[Wave]:
     """The waves that are still to be taken back, the latest first. Those before a wait's `else` stay."""
     upto = change.progress.get("undone", len(change.waves))
-    return [wave for wave in change.waves[change.progress.get("floor", 0) : upto] if wave.undoes is None][::-1]
+    waves = [wave for wave in change.waves[change.progress.get("floor", 0) : upto] if wave.undoes is None][::-1]
+    if (partly := change.progress.get("partly")) is not None:
+        return [_only(wave, done=False) for wave in waves if wave.number == partly]
+    return [_only(wave, done=True) for wave in waves] if "left" in change.progress else waves
+
+
+def _only(wave: Wave, done: bool) -> Wave:
+    """Of steps that stand alone, those that were not done are taken back first, and on their own."""
+    return replace(wave, orders=[order for order in wave.orders if (order.result == "done") == done])
+
+
+def untouched(facts: Facts, wave: Wave) -> Wave:
+    """A wave without the steps whose objects another change has written since."""
+    return replace(wave, orders=[order for order in wave.orders if still_ours(facts, order) == list(order.inverse)])
 
 
 def take_back(domain: Domain, facts: Facts, holds: Holds, wave: Wave) -> Draft:
@@ -87,7 +102,25 @@ def current(facts: Facts, write: Write) -> dict[str, object]:
     return {column.field.name: codec.encode(facts, column.field.type, column.data[id]) for column in columns}
 
 
-def check_reversible(domain: Domain, facts: Facts, holds: Holds, waves: Sequence[Wave]) -> None:
+def reopen(domain: Domain, facts: Facts, journal: Journal, change: Change) -> Run:
+    """Opens a finished change again, so that it can be taken back. Raises `InputError` if it cannot be."""
+    waves = to_undo(change)
+    names = objects_written(order for wave in waves for order in wave.orders)
+    try:
+        if change.status != "done":
+            raise Unfit(f"it is {change.status}")
+        if blocked := journal.blocker(None, names, names):
+            raise Unfit(blocked[0].in_the_way)
+        _check_reversible(domain, facts, journal.holds, waves)
+    except Unfit as error:
+        raise InputError(f"change {change.id} cannot be undone: {error}") from None
+    change.status, change.ended = "running", None
+    run = journal.open(change)
+    journal.own(run, names)
+    return run
+
+
+def _check_reversible(domain: Domain, facts: Facts, holds: Holds, waves: Sequence[Wave]) -> None:
     """Raises `Unfit` unless finished waves can be taken back whole, without overbooking. The facts stay as they are."""
     mark, orders = facts.mark(), 0
     try:

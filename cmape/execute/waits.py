@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from cmape.clock import Watch
-from cmape.contracts import Progress, Step
+from cmape.contracts import Change, Plan, Progress, Step
 from cmape.errors import InputError
 from cmape.language.domain import Domain
 from cmape.language.facts import Delta, Facts
@@ -76,6 +77,17 @@ def check(domain: Domain, facts: Facts, step: Step, progress: Progress, as_of: f
     if as_of < until:
         return Verdict("waiting", wait, min(until, watch.turns), cells)
     return Verdict("met" if holds else "timed out", wait)
+
+
+def take_detour(change: Change, plan: Plan) -> int:
+    """Puts the plan of a wait's `else` in place of the steps after that wait, and says where it starts."""
+    progress, start = change.progress, change.progress["next"] + 1
+    del progress["stalled"]
+    progress.setdefault("fingerprint", change.plan.fingerprint)
+    progress["floor"] = len(change.waves)
+    steps, tree = [*change.plan.steps[:start], *plan.steps], [*change.plan.tree, *plan.tree]
+    change.plan = replace(change.plan, steps=steps, tree=tree, cost=progress.get("paid", 0.0) + plan.cost)
+    return start
 
 
 class Watchers(Generic[K]):

@@ -29,6 +29,7 @@ class Draft:
 
     `touched` are the objects that it writes or acts on, and `owned` those whose desired state it writes.
     `watched` is what it affects for the guards. `predicted` has the true value of each observed attribute that it set.
+    If its steps stand alone, `parts` has what each order touches and affects.
     """
 
     end: int
@@ -41,6 +42,7 @@ class Draft:
     predicted: dict[tuple[Column, int], Any] = field(default_factory=dict)
     booked: Amounts = field(default_factory=dict)
     freed: Amounts = field(default_factory=dict)
+    parts: list[set[Name]] = field(default_factory=list)
 
 
 @dataclass
@@ -187,5 +189,16 @@ def part_of(facts: Facts, writes: Sequence[Write], kind: Ownership) -> list[Writ
 
 
 def order_for(facts: Facts, step: Step, written: Delta, undo: Step | None, repeatable: bool) -> Order:
+    stored = [column for column in written if column.field.kind != "derived" or column is column.table.exists]
+    ids = {(column.table, id) for column in stored for id in written[column]}
+    if len(ids) == 1 and all(column.field.kind == "desired" for column in stored):
+        # The commonest step, which only sets desired attributes of one object.
+        ((table, id),) = ids
+        new = {column.field.name: column.field.type.encode(facts, column.data[id]) for column in stored}
+        old = {column.field.name: column.field.type.encode(facts, written[column][id]) for column in stored}
+        name = table.name, table.names[id]
+        return Order(
+            "", step.action, step.args, [Write("set", *name, new)], [Write("set", *name, old)], undo, repeatable
+        )
     inverse = part_of(facts, codec.writes_of(facts, written, inverse=True), "desired")
     return Order("", step.action, step.args, codec.writes_of(facts, written), inverse, undo, repeatable)

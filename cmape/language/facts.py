@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -245,10 +245,10 @@ class Facts:
         """Every cell written since a mark, even with the value that it had."""
         delta: Delta = {}
         for column, id, old in self.log[mark:]:
-            if column in delta:
-                delta[column].setdefault(id, old)
-            else:
+            if (rows := delta.get(column)) is None:
                 delta[column] = {id: old}
+            elif id not in rows:
+                rows[id] = old
         return delta
 
     def changed(self, mark: int = 0) -> Delta:
@@ -260,9 +260,20 @@ class Facts:
         }
 
     @contextmanager
-    def as_of(self, mark: int) -> Iterator[None]:
-        """Shows, for reading only, the facts as they were at a mark."""
-        cells = [(c, id, old, c.data[id]) for c, rows in self.changed(mark).items() for id, old in rows.items()]
+    def as_of(self, mark: int, unread: Container[Column] = ()) -> Iterator[None]:
+        """Shows, for reading only, the facts as they were at a mark. Columns that stay `unread` are spared the work."""
+        with self.showing({column: rows for column, rows in self.written(mark).items() if column not in unread}):
+            yield
+
+    @contextmanager
+    def showing(self, values: Delta) -> Iterator[None]:
+        """Shows, for reading only, other values in some cells."""
+        cells = [
+            (column, id, other, real)
+            for column, rows in values.items()
+            for id, other in rows.items()
+            if (real := column.data[id]) != other
+        ]
         for column, id, old, _ in cells:
             column.put(id, old)
         try:

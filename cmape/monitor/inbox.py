@@ -21,7 +21,7 @@ class Inbox:
     """It outlives a reload, so a request is given the loop that serves it. `wake` is called for each new one."""
 
     def __init__(self, wake: Callable[[], None] = lambda: None) -> None:
-        self._wake = wake
+        self.wake = wake
         self._waiting: deque[tuple[Callable[[Any], Any], Future[Any]]] = deque()
         self._served: list[tuple[Future[Any], Any]] = []
 
@@ -34,7 +34,7 @@ class Inbox:
             raise Overloaded(f"{MAX_WAITING:,} requests are already waiting")
         future: Future[T] = Future()
         self._waiting.append((request, future))
-        self._wake()
+        self.wake()
         return future
 
     def serve(self, loop: Any, facts: Facts) -> None:

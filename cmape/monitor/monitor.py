@@ -19,10 +19,10 @@ _TIDY_EVERY = 60.0
 
 
 class Monitor:
-    """`as_of` is the time up to which the backend has reported everything."""
+    """`as_of` is the time up to which the backend has reported everything. `drifted` is as in its last report."""
 
     def __init__(self, facts: Facts, backend: Backend, apps: Sequence[App], inbox: Inbox, ledger: Ledger) -> None:
-        self.as_of = -math.inf
+        self.as_of, self.drifted = -math.inf, False
         self.inbox = inbox
         self._facts, self._backend, self._ledger = facts, backend, ledger
         self._tidiers = [app.tidy for app in apps if app.tidy]
@@ -39,7 +39,7 @@ class Monitor:
             self._take(observation)
         if report.observations and log.isEnabledFor(logging.INFO):
             self._announce(mark)
-        self.as_of = report.as_of
+        self.as_of, self.drifted = report.as_of, report.drifted
         if self._early:
             self._early = {name: news for name, news in self._early.items() if news[-1].at > report.as_of}
         for key, value in report.memory.items():

@@ -137,6 +137,9 @@ class SimulatedBackend:
         }
         return self._drift.find(facts, unheard | self._orders.in_transit())
 
+    def close(self) -> None:
+        """The simulated network runs on."""
+
     def _advance(self, now: float) -> None:
         self._settle()
         self._stage.agenda.advance(now, self._settle)
