@@ -129,6 +129,8 @@ class Progress(TypedDict, total=False):
     undone: int  # the earliest wave that was taken back
     tries: int  # of the last undo, which failed
     overruled: bool  # a person rejected or undid it
+    left: list[int]  # its steps stand alone, and these are still to run
+    partly: int  # the wave whose failed steps are on their way back, while the others stay
     gave_way: bool  # to an intent of higher priority
 
 

@@ -81,6 +81,10 @@ class Decision:
     def rewarded(self) -> bool:
         return self.learner is not None and self.body is self.intent.by
 
+    @property
+    def retries(self) -> bool:
+        return bool(self.violation.tried)
+
     @cached_property
     def observation(self) -> list[Any]:
         facts, binding = self.facts, self.violation.binding

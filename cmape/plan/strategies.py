@@ -41,6 +41,10 @@ class Turn(Protocol):
     def rewarded(self) -> bool:
         """Whether the decision's reward will be read."""
 
+    @property
+    def retries(self) -> bool:
+        """Whether a plan for this violation has failed already."""
+
     def methods(self) -> Sequence[str]:
         """The methods of the intent's task."""
 
