@@ -6,6 +6,7 @@ spec:
   backend: {type: simulated, scenario: cmape.yaml}
   domains: [cmape.yaml]
   policies: [cmape.yaml]
+  reconcile_every: 1h
 ---
 apiVersion: cmape/v1
 kind: Domain
@@ -54,6 +55,7 @@ spec:
   for: {db: Database}
   ensure: not db.slow
   by: speed_up(db)
+  minimize: cost + db.latency / 10ms
   strategy: 1P2L
   learn:
     observe: [db.load > 70%]
@@ -71,7 +73,7 @@ apiVersion: cmape/v1
 kind: Scenario
 metadata: {name: database}
 spec:
-  duration: 5h
+  duration: 6h
   objects:
     Replica:
       rack: {latency: 5ms, being_patched: true}

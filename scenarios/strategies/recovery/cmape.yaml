@@ -6,6 +6,7 @@ spec:
   backend: {type: simulated, scenario: cmape.yaml}
   domains: [cmape.yaml]
   policies: [cmape.yaml]
+  reconcile_every: 1h
 ---
 apiVersion: cmape/v1
 kind: Domain

@@ -41,8 +41,8 @@ spec:
   strategy: 1P2L
   learn:
     observe: [flow]
-    # Milliseconds of delay, and one more for each percent of loss.
-    reward: -plan.cost - 1000 * flow.queueing - 100 * flow.loss
+    # Being connected, less one for each millisecond of delay and for each percent of loss.
+    reward: (50 if flow.connected else 0) - plan.cost - 1000 * flow.queueing - 100 * flow.loss
     after: 5s
 ---
 apiVersion: cmape/v1
@@ -68,6 +68,7 @@ spec:
   backend: {type: simulated, scenario: lossy.yaml}
   domains: [cmape.yaml]
   policies: [cmape.yaml]
+  reconcile_every: 1d
   objects:
     Tunnel:
       news-1:

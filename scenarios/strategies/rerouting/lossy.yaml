@@ -2,18 +2,18 @@ apiVersion: cmape/v1
 kind: Scenario
 metadata: {name: lossy}
 spec:
-  duration: 5h
+  duration: 51h
   topology: {name: sndlib/nobel-us, capacity: 10 Gbit/s}
   flows:
     - {name: news, from: Seattle, to: Princeton, rate: 1 Gbit/s}
     - {name: voice, from: San-Diego, to: Washington, rate: 1 Gbit/s}
     - {name: games, from: Palo-Alto, to: Pittsburgh, rate: 1 Gbit/s}
   events:
-    - every: 1m
+    - every: 10m
       choose: {link: "[flow.paths[0].links[0] for flow in Flow]"}
       set: {up: false}
       lasting: 20s
-    - every: 1m
+    - every: 10m
       from: 2s
       for: {flow: Flow}
       set:
