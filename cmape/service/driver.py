@@ -167,6 +167,7 @@ class Driver:
     def _start(self, setup: Setup) -> float:
         self._loop = None
         self._worker.close()
+        self.setup.backend.close()
         self.setup, self._worker = setup, SearchWorker(setup, wake=self._alarm.ring)
         with _keeping_lease(self.knowledge, self._lease):
             loop = assembly.start(setup, self.clock.now(), self.knowledge, self.desk.inbox, self._worker)
@@ -214,6 +215,7 @@ class Driver:
                 return 0.0
             rest = self._start(setup)
         except Exception as error:
+            setup.backend.close()
             self.setup = last
             future.set_exception(NotReady(str(error)) if isinstance(error, Fenced | Unavailable) else error)
             if not closed or isinstance(error, Fenced):
@@ -245,3 +247,4 @@ class Driver:
         self.desk.turn_away(why)
         self.metrics.forget()
         self._worker.close()
+        self.setup.backend.close()
