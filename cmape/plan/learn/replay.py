@@ -50,13 +50,13 @@ class SumTree:
 
 
 class Replay:
-    """The latest `capacity` transitions. `beta` may be changed between samples."""
+    """The latest `capacity` transitions. As the caller raises `progress` to 1, the importance exponent rises to 1."""
 
     def __init__(self, capacity: int, blank: Transition, priorities: Priorities | None = None) -> None:
         """`blank` has the shapes and types of one transition."""
         self._columns = Transition(*(np.zeros((capacity, *np.shape(part)), np.asarray(part).dtype) for part in blank))
         self._capacity, self._priorities, self._tree = capacity, priorities, SumTree(capacity if priorities else 1)
-        self.beta = priorities.beta if priorities else 0.0
+        self.progress = 0.0
         self._added, self._highest = np.zeros(1, np.uint64), np.ones(1)
 
     def __len__(self) -> int:
@@ -78,7 +78,8 @@ class Replay:
         if self._priorities:
             rows = self._tree.draw(count, random)
             chances = self._tree.weights[rows]
-            weights = (chances.min() / chances) ** self.beta
+            beta = self._priorities.beta
+            weights = (chances.min() / chances) ** (beta + (1 - beta) * self.progress)
         else:
             rows, weights = random.integers(len(self), size=count), np.ones(count)
         return rows, Transition(*[column.take(rows, 0) for column in self._columns]), weights
@@ -98,6 +99,8 @@ class Replay:
     def restored(self) -> None:
         weights = self._tree.weights
         weights[len(self) :] = 0
+        if self._priorities and not (weights[: len(self)] > 0).all():
+            raise ValueError("priority")
         self._tree.set(np.arange(len(weights)), weights)
 
 
