@@ -22,9 +22,10 @@ def read_value(node: Any, type: Type, what: str) -> Any:
             if key not in type.fields:
                 raise unknown(f"{type} field", key, type.fields, place_of(key))
         for name in type.fields:
-            if name not in node:
+            if name not in node and name not in getattr(type.make, "_field_defaults", ()):
                 raise InputError(f"{what} needs a value for {name!r}", place_of(node))
-        return {name: read_value(node[name], part, f"{what}.{name}") for name, part in type.fields.items()}
+        given = {name: part for name, part in type.fields.items() if name in node}
+        return {name: read_value(node[name], part, f"{what}.{name}") for name, part in given.items()}
     if type.kind in ("list", "record") or not isinstance(node, str):
         found = "a list" if isinstance(node, list) else "a mapping" if isinstance(node, dict) else repr(str(node[:80]))
         raise InputError(f"{what} must be of type {type}, not {found}", place_of(node))
