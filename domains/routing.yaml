@@ -2,7 +2,7 @@ apiVersion: cmape/v1
 kind: Domain
 metadata:
   name: routing
-  description: Recover flows, relieve links, drain, and bring traffic back.
+  description: Recover flows, relieve links, balance the network, drain, and bring traffic back.
 spec:
   uses: [routing]
 
@@ -17,14 +17,14 @@ spec:
           self.home and self.connected
           and all(now >= link.usable_from for path in self.home for link in path.links)
           and not any(node.drained for path in self.home for node in path.nodes[1:-1])
-          and fits(self, self.home, inf)
+          and fits(self, self.home, inf) and may_take(self, self.home)
           and peak(self, self.home) <= max(80%, peak(self, self.paths))
 
   actions:
     reroute:
       description: Put all of a flow on these paths.
       params: {flow: Flow, paths: "list[Path]"}
-      when: fits(flow, paths, inf)
+      when: fits(flow, paths, inf) and may_take(flow, paths)
       set:
         flow.paths: paths
         flow.limit: inf
@@ -44,18 +44,37 @@ spec:
     squeeze:
       description: Put as much of a flow on these paths as the limit lets in.
       params: {flow: Flow, paths: "list[Path]", limit: rate}
-      when: fits(flow, paths, limit)
+      when: fits(flow, paths, limit) and may_take(flow, paths)
       set: &under_a_limit
         flow.paths: paths
         flow.limit: limit
         flow.home: home_after(flow, paths)
       cost: 1000
     reconnect:
-      description: The same, over links that traffic should otherwise keep off.
+      description: The same, over links that traffic should otherwise keep off, or that are too slow for it.
       params: {flow: Flow, paths: "list[Path]", limit: rate}
       when: fits(flow, paths, limit)
       set: *under_a_limit
       cost: 10000
+    steer:
+      description: One of the solver's moves. It is checked in full, because the facts may have changed since the solve.
+      params: {flow: Flow, paths: "list[Path]", limit: rate}
+      when: >
+        fits(flow, paths, limit) and may_take(flow, paths) and not flow.withdrawn
+        and (paths == flow.paths or (
+          all(now >= link.usable_from for path in paths for link in path.links)
+          and not any(node.drained for path in paths for node in path.nodes[1:-1])))
+      set: *under_a_limit
+    set_backup:
+      params: {flow: Flow, paths: "list[Path]"}
+      set:
+        flow.backup: paths
+    set_weight:
+      description: Give a link another OSPF or IS-IS metric, both ways.
+      params: {link: Link, weight: int}
+      when: weight >= 1 and weight <= 65535 and weight_is_harmless(link, weight)
+      set:
+        link.weight: weight
     remove_flow:
       params: {flow: Flow}
       when: flow.withdrawn
@@ -78,6 +97,11 @@ spec:
           when: flow.connected and flow.limit < inf and fits(flow, flow.paths, inf)
           do:
             - lift_limit(flow)
+        fail_over:
+          when: flow.backup
+          choose: {paths: failovers(flow)}
+          do:
+            - reroute(flow, paths)
         detour:
           choose: {paths: detours(flow)}
           do:
@@ -141,52 +165,46 @@ spec:
           do:
             - reroute(flow, paths)
 
-    # No remedy fills another link to the load at which relief starts, unless this one is dropping traffic.
+    # No remedy fills another link to the load at which relief starts. One flow moves alone only if that shows.
     relieve:
       params: {link: Link}
       methods:
         move_one:
           description: Move the largest flow that fits elsewhere.
           choose: {flow: "heaviest(link, 8)", paths: "bypasses(flow, link, 85%)"}
+          where: flow.sending > 2% * link.capacity
           features: []
           do:
             - reroute(flow, paths)
         split_one:
           description: Send just the excess of one flow another way.
           choose: {flow: "heaviest(link, 4)", paths: "overflows(flow, link, 75%, 85%)"}
+          where: flow.sending > 2% * link.capacity
           features: []
           do:
             - reroute(flow, paths)
-        move_several:
-          description: Move flows of the lowest priority until the link has room to spare.
+        rebalance:
+          description: Let the solver spread the largest flows, until the link has room to spare.
           when: len(link.flows) > 1
-          do:
-            - for: {flow: "heaviest(link, 32)"}
-              order_by: flow.priority
+          choose: {moves: "reliefs(link, 32, 75%, 85%)"}
+          do: &each_move
+            - for: {move: moves}
               do:
-                - step_aside(flow, link)
-            - confirm_relief(link)
-        spill:
-          description: Send what the link drops over any room there is.
-          when: link.load > 101%
-          choose: {flow: "heaviest(link, 4)", paths: "overflows(flow, link, 100%, 100%)"}
-          features: []
-          do:
-            - reroute(flow, paths)
+                - steer(move.flow, move.paths, move.limit)
 
-    step_aside:
-      params: {flow: Flow, link: Link}
+    balance:
+      description: Route all flows for their forecast, and limit the lowest priorities where demand cannot fit.
       methods:
-        move:
-          when: link.load > 75%
-          choose: {paths: "bypasses(flow, link, 85%)"}
-          do:
-            - reroute(flow, paths)
-        stay:
-          when: link.load <= 75% or not bypasses(flow, link, 85%)
+        solve:
+          choose: {moves: "rebalancings(80%, 3%)"}
+          do: *each_move
 
-    confirm_relief:
-      params: {link: Link}
+    reweigh:
+      description: Change a few weights, one at a time, so that routers spread their traffic better.
       methods:
-        enough:
-          when: link.load < 80%
+        search:
+          choose: {changes: "reweightings(5, 3%)"}
+          do:
+            - for: {change: changes}
+              do:
+                - set_weight(change.link, change.weight)

@@ -20,6 +20,7 @@ spec:
   ensure: flow.connected
   by: recover(flow)
   order_by: [-flow.priority, -flow.rate]
+  together: {table: "restorations(group)", action: reroute, least: 8}
   priority: 100
 ---
 apiVersion: cmape/v1
@@ -53,6 +54,7 @@ spec:
   ensure: flow.limit == inf
   by: recover(flow)
   order_by: [-flow.priority, -flow.rate]
+  together: {table: "restorations(group)", action: reroute, least: 8}
   priority: 80
 ---
 apiVersion: cmape/v1
@@ -62,10 +64,11 @@ metadata:
   description: Flows leave drained links and nodes, where there is room elsewhere.
 spec:
   for: {flow: Flow}
-  where: flow.connected and not flow.withdrawn
+  where: flow.connected and not flow.withdrawn and not flow.pinned
   ensure: not flow.draining
   by: vacate(flow)
   order_by: [-flow.priority, -flow.rate]
+  together: {table: "restorations(group)", action: reroute, least: 8}
   priority: 70
 ---
 apiVersion: cmape/v1
@@ -80,6 +83,7 @@ spec:
   hold: 3s
   clear: link.utilisation < 85%
   by: relieve(link)
+  independent: true
   order_by: -link.load
   priority: 50
   strategy: 1P2L
@@ -96,6 +100,45 @@ spec:
 apiVersion: cmape/v1
 kind: Intent
 metadata:
+  name: network-balanced
+  description: No link is forecast above 90%, as far as any routing can help it.
+spec:
+  ensure: worst_outlook() < 90%
+  hold: 5s
+  by: balance()
+  independent: true
+  priority: 40
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: weights-balanced
+  description: Where routers forward by weights, no link is forecast above 90%, as far as a few new weights can help it.
+spec:
+  ensure: igp_outlook() < 90%
+  hold: 30s
+  by: reweigh()
+  independent: true
+  priority: 35
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: flows-protected
+  description: A flow that asks for a backup, or whose source can switch to one, has the safest there is.
+spec:
+  for: {flow: Flow}
+  where: (flow.protect or flow.source.fails_over) and flow.connected and not flow.igp and not flow.withdrawn
+  ensure: not backup_is_stale(flow)
+  hold: 1s
+  by: set_backup(flow, backup_for(flow))
+  order_by: [-flow.priority, -flow.rate]
+  together: {table: "backups_for(group)", action: set_backup, least: 8}
+  priority: 30
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
   name: flows-home
   description: Traffic returns to the paths that it left, once they have been usable for a while.
 spec:
@@ -105,6 +148,7 @@ spec:
   hold: 10s
   by: reroute(flow, flow.home)
   order_by: [-flow.priority, -flow.rate]
+  together: {table: "homecomings(group)", action: reroute, least: 8}
   priority: 20
 ---
 apiVersion: cmape/v1
@@ -138,6 +182,23 @@ spec:
 apiVersion: cmape/v1
 kind: Guard
 metadata:
+  name: balance-slowly
+spec:
+  intents: [network-balanced]
+  at_most: {changes: 6, per: 1m}
+---
+apiVersion: cmape/v1
+kind: Guard
+metadata:
+  name: reweigh-slowly
+  description: Each new weight makes the routers converge again.
+spec:
+  intents: [weights-balanced]
+  at_most: {changes: 1, per: 5m}
+---
+apiVersion: cmape/v1
+kind: Guard
+metadata:
   name: return-slowly
 spec:
   intents: [flows-home]
@@ -148,7 +209,7 @@ kind: Guard
 metadata:
   name: small-optimisations
 spec:
-  intents: [no-congestion, flows-home]
+  intents: [no-congestion]
   at_most: {objects: 50}
 ---
 apiVersion: cmape/v1

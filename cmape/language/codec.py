@@ -1,13 +1,17 @@
 """Between the store's ids and the names in JSON: values, and writes to whole objects."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cmape.errors import InputError
 from cmape.language import converters
-from cmape.language.facts import Column, Delta, Facts, Table
 from cmape.language.types import Type
 from cmape.language.writes import Write
+
+if TYPE_CHECKING:
+    from cmape.language.facts import Column, Delta, Facts, Table
 
 
 def encode(facts: Facts, type: Type, value: Any) -> Any:

@@ -12,9 +12,11 @@ from cmape.language.vocabulary import Vocabulary
 
 def _warm() -> None:
     from cmape.network import paths, sharing
+    from cmape.network.balance import solver
 
     paths.warm()
     sharing.warm()
+    solver.warm()
 
 
 APP = App(

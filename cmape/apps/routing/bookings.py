@@ -5,14 +5,19 @@ so their sums are exact.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from cmape.apps.routing.forecast import follow_rate
 from cmape.language.facts import Column, Facts
 from cmape.language.vocabulary import Trigger
 
 FLAP_HALF_LIFE = 900.0
 MOST_DOUBLINGS = 7
+# Keeps a share such as 2/3 from losing a bit to rounding.
+_ROUNDING = 1e-4
+# Twice as quick as a named tuple's own constructor.
+_new = tuple.__new__
 
 
 class Path(NamedTuple):
@@ -42,14 +47,21 @@ def legs_of(facts: Facts, paths: Iterable[Path], rate: float) -> tuple[Leg, ...]
             continue
         arcs = []
         for link, tail, head in zip(crossed, nodes, nodes[1:], strict=False):
-            back = a[link] != tail
-            if not alive[link] or (a[link], b[link]) != ((head, tail) if back else (tail, head)):
+            if not alive[link]:
                 break
-            arcs.append(2 * link + back)
+            if a[link] == tail and b[link] == head:
+                arcs.append(2 * link)
+            elif b[link] == tail and a[link] == head:
+                arcs.append(2 * link + 1)
+            else:
+                break
         else:
-            # The margin keeps a share such as 2/3 from losing a bit to rounding.
-            legs.append(Leg(tuple(arcs), share, int(share * rate + 1e-4)))
+            legs.append(_new(Leg, (tuple(arcs), share, int(share * rate + _ROUNDING))))
     return tuple(legs)
+
+
+def at_rate(legs: Iterable[Leg], rate: float) -> tuple[Leg, ...]:
+    return tuple([_new(Leg, (arcs, share, int(share * rate + _ROUNDING))) for arcs, share, _ in legs])
 
 
 def by_arc(legs: Iterable[Leg]) -> dict[int, int]:
@@ -71,8 +83,11 @@ def growth(new: Iterable[Leg], old: Iterable[Leg]) -> dict[int, int]:
 
 def joins(paths: Sequence[Path], source: int, target: int) -> bool:
     """Whether the paths carry all of a flow between these ends."""
-    total = sum([share for nodes, _, share in paths if nodes[:1] == (source,) and nodes[-1] == target])
-    return abs(total - 1) < 1e-6
+    total = 0.0
+    for nodes, _, share in paths:
+        if nodes and nodes[0] == source and nodes[-1] == target:
+            total += share
+    return -1e-6 < total - 1 < 1e-6
 
 
 def keep(column: Column, id: int, value: Any) -> None:
@@ -82,26 +97,52 @@ def keep(column: Column, id: int, value: Any) -> None:
 
 
 def _rebook(facts: Facts, flow: int, _: Any = None) -> None:
-    flows, links = facts.tables["Flow"].columns, facts.tables["Link"].columns
-    paths, old = flows["paths"].data[flow], flows["_legs"].data[flow]
-    if not (paths or old or flows["draining"].data[flow]):
+    flows = facts.tables["Flow"].columns
+    igp = flows["igp"].data[flow]
+    paths = () if igp else flows["paths"].data[flow]
+    if not (paths or igp or flows["_legs"].data[flow] or flows["draining"].data[flow] or flows["connected"].data[flow]):
         return
-    rate = min(flows["rate"].data[flow], flows["limit"].data[flow])
-    rate = rate if 0 < rate < math.inf else 0.0
-    legs = legs_of(facts, paths, rate)
-    if legs != old:
-        flows["_legs"].write(flow, legs)
-        booked = links["booked_ab"], links["booked_ba"]
+    legs = legs_of(facts, paths, _sent(flows, flow))
+    whole = len(legs) == len(paths) and joins(paths, flows["source"].data[flow], flows["target"].data[flow])
+    keep(flows["connected"], flow, whole or igp)
+    _book(facts, flow, legs)
+    drained, closed = facts.tables["Link"].columns["drained"].data, facts.tables["Node"].columns["drained"].data
+    draining = False
+    for nodes, crossed, _ in paths:
+        draining = draining or any(map(drained.__getitem__, crossed)) or any(map(closed.__getitem__, nodes[1:-1]))
+    keep(flows["draining"], flow, draining)
+
+
+def _reweigh(facts: Facts, flow: int, _: Any) -> None:
+    """The same paths at another rate."""
+    flows = facts.tables["Flow"].columns
+    if (legs := flows["_legs"].data[flow]) or flows["connected"].data[flow]:
+        _book(facts, flow, at_rate(legs, _sent(flows, flow)))
+
+
+def _sent(flows: Mapping[str, Column], flow: int, headroom: float = 0.0) -> float:
+    rate, limit = flows["rate"].data[flow] * (1 + headroom), flows["limit"].data[flow]
+    rate = limit if limit < rate else rate
+    return rate if 0 < rate < math.inf else 0.0
+
+
+def _book(facts: Facts, flow: int, legs: tuple[Leg, ...]) -> None:
+    flows, links = facts.tables["Flow"].columns, facts.tables["Link"].columns
+    rate, headroom = _sent(flows, flow), flows["headroom"].data[flow]
+    _replace(flows["_legs"], flow, legs, (links["booked_ab"], links["booked_ba"]))
+    if headroom or flows["_ahead"].data[flow]:
+        ahead = at_rate(legs, _sent(flows, flow, headroom) - rate) if headroom else ()
+        _replace(flows["_ahead"], flow, ahead, (links["ahead_ab"], links["ahead_ba"]))
+    keep(flows["sending"], flow, rate if flows["connected"].data[flow] else float(sum([leg[2] for leg in legs])))
+
+
+def _replace(own: Column, flow: int, legs: tuple[Leg, ...], sums: tuple[Column, Column]) -> None:
+    if legs != (old := own.data[flow]):
+        own.write(flow, legs)
         for arc, more in growth(legs, old).items():
             if more:
-                column = booked[arc & 1]
+                column = sums[arc & 1]
                 column.write(arc >> 1, column.data[arc >> 1] + more)
-    connected = len(legs) == len(paths) and joins(paths, flows["source"].data[flow], flows["target"].data[flow])
-    keep(flows["connected"], flow, connected)
-    keep(flows["sending"], flow, rate if connected else float(sum(leg.amount for leg in legs)))
-    drained, closed = links["drained"].data, facts.tables["Node"].columns["drained"].data
-    draining = any(any(map(drained.__getitem__, p.links)) or any(map(closed.__getitem__, p.nodes[1:-1])) for p in paths)
-    keep(flows["draining"], flow, draining)
 
 
 def _rebook_over(facts: Facts, link: int, _: Any = None) -> None:
@@ -143,7 +184,9 @@ def _assess_node(facts: Facts, node: int, _: Any) -> None:
 
 
 TRIGGERS = [
-    Trigger(["Flow.paths", "Flow.rate", "Flow.limit", "Flow.source", "Flow.target"], _rebook),
+    Trigger(["Flow.paths", "Flow.source", "Flow.target", "Flow.igp"], _rebook),
+    Trigger(["Flow.rate"], follow_rate),
+    Trigger(["Flow.rate", "Flow.limit"], _reweigh),
     Trigger(["Link.up", "Link.a", "Link.b", "Link.drained", "Link.last_seen"], _assess_link),
     Trigger(["Link.up", "Link.a", "Link.b", "Link.drained"], _rebook_over),
     Trigger(["Node.up", "Node.drained", "Node.last_seen"], _assess_node),

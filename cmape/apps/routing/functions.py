@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from cmape.apps.routing import recovery, relief, room
+from cmape.apps.routing import backups, recovery, relief, restoring, room, solving
 from cmape.language.vocabulary import Function
 
 _ROOM = ["capacity", "booked_ab", "booked_ba", "held_ab", "held_ba"]
@@ -11,10 +11,17 @@ _HEALTH = ["alive", "silent"]
 SPACE = [*(f"Link.{name}" for name in [*_ROOM, *_HEALTH, "delay", "usable_from"]), "Node.drained", "now"]
 ALONG = [f"[link.{name} for path in paths for link in path.links]" for name in [*_ROOM, *_HEALTH]]
 _OWN = [f"flow.{name}" for name in ("source", "target", "rate", "limit", "paths")]
-_SEARCH = [*_OWN, *SPACE]
+_SEARCH = [*_OWN, "flow.max_delay", "flow.pinned", *SPACE]
+_AHEAD = ["Link.ahead_ab", "Link.ahead_ba"]
+_ALL = [*SPACE, *(f"Flow.{name}" for name in ("rate", "limit", "paths", "priority", "max_delay", "pinned"))]
+_LOADS = ["Link.capacity", "Link.booked_ab", "Link.booked_ba", *_AHEAD]
+_IGP = [*_LOADS, "Link.weight", "Link.alive", *(f"Flow.{name}" for name in ("igp", "source", "target", "rate"))]
+_FATE = [f"flow.{name}" for name in ("source", "target", "paths", "backup", "max_delay")]
+_FATE += ["Link.risks", "Link.delay", "Link.usable_from", "Node.drained"]
 _OTHERS = [*_SEARCH, "Flow.priority", "Flow.paths", "Flow.sending"]
 _FLOW, _CLASH = {"flow": "Flow"}, {"other": "Flow", "flow": "Flow", "route": "Route"}
-_PATHS, _ROUTES = "list[list[Path]]", "list[Route]"
+_GROUP = {"group": "list[Flow]"}
+_PATHS, _ROUTES, _SHIFTS, _MOVES = "list[list[Path]]", "list[Route]", "list[Shift]", "list[list[Move]]"
 
 
 def declare(
@@ -35,8 +42,45 @@ FUNCTIONS = [
         room.peak,
         {**_FLOW, "paths": "list[Path]"},
         "float",
-        [*_OWN, *ALONG],
-        "the load of the fullest link on the paths, were all of the flow on them",
+        [*_OWN, *ALONG, *(f"[link.ahead_{way} for path in paths for link in path.links]" for way in ("ab", "ba"))],
+        "the forecast load of the fullest link on the paths, were all of the flow on them",
+    ),
+    declare(
+        room.may_take,
+        {**_FLOW, "paths": "list[Path]"},
+        "bool",
+        [*(f"flow.{name}" for name in ("paths", "home", "pinned", "connected", "max_delay")), "Link.delay"],
+        "whether the flow's delay bound and pin allow these paths",
+    ),
+    declare(
+        restoring.failovers, _FLOW, _PATHS, [*_SEARCH, "flow.backup"], "its live paths, and the rest on its backup"
+    ),
+    declare(restoring.restorations, _GROUP, _SHIFTS, [*_ALL, "Flow.backup"], "a backup or a detour with room for each"),
+    declare(restoring.homecomings, _GROUP, _SHIFTS, ["Flow.home"], "each flow with its home"),
+    declare(backups.covered, _FLOW, "bool", _FATE, "whether its backup is usable and shares no link or risk with it"),
+    declare(backups.backup_is_stale, _FLOW, "bool", _FATE, "whether its backup is unusable, or another is safer"),
+    declare(backups.backup_for, _FLOW, "list[Path]", [*_FATE, *_SEARCH], "the safest backup; empty if there is none"),
+    declare(backups.backups_for, _GROUP, _SHIFTS, [*_ALL, "Link.risks"], "each flow with its safest backup"),
+    declare(
+        solving.worst_outlook,
+        {},
+        "float",
+        _LOADS,
+        "the highest outlook of any link",
+    ),
+    declare(
+        solving.rebalancings,
+        {"goal": "float", "gain": "float"},
+        _MOVES,
+        [*_ALL, *_AHEAD],
+        "the solver's moves, in a safe order, towards this outlook on all links; nothing for less than the gain",
+    ),
+    declare(
+        solving.reliefs,
+        {"link": "Link", "count": "int", "load": "float", "ceiling": "float"},
+        _MOVES,
+        _ALL,
+        "the solver's moves of the link's heaviest flows that bring it to this load, and no other above the ceiling",
     ),
     declare(
         recovery.home_after,
@@ -63,8 +107,8 @@ FUNCTIONS = [
         relief.heaviest,
         {"link": "Link", "count": "int"},
         "list[Flow]",
-        ["link.flows", "link.load", "Flow.sending"],
-        "the flows that put the most on the link's busier direction",
+        ["link.flows", "link.load", "Flow.sending", "Flow.pinned"],
+        "the unpinned flows that put the most on the link's busier direction",
     ),
     declare(
         relief.bypasses,
@@ -79,5 +123,20 @@ FUNCTIONS = [
         _PATHS,
         _SEARCH,
         "the flow's paths and one more, for what the link carries above this load",
+    ),
+    declare(solving.igp_outlook, {}, "float", _IGP, "the highest outlook with the `igp` flows; 0 if there are none"),
+    declare(
+        solving.weight_is_harmless,
+        {"link": "Link", "weight": "int"},
+        "bool",
+        _IGP,
+        "whether, with this weight, no link is newly overloaded and the worst overload is no worse",
+    ),
+    declare(
+        solving.reweightings,
+        {"most": "int", "gain": "float"},
+        "list[list[Reweighting]]",
+        _IGP,
+        "at most so many new weights, in a harmless order; nothing unless `igp_outlook` falls by the gain",
     ),
 ]

@@ -1,4 +1,7 @@
-"""What a network delivers: links are shared by priority, then max-min fairly."""
+"""What a network delivers: links are shared by priority, then max-min fairly.
+
+Flows that routers forward by weights come on top, and a full link drops the same part of each.
+"""
 
 from itertools import accumulate
 
@@ -19,6 +22,11 @@ class FairSharing:
         if len(overloaded):
             over = flows["paths"].index("Link")
             _drop(facts, sorted(set().union(*(over[arc >> 1] for arc in overloaded.tolist()))), delivered, carried)
+        if flows["igp"].array.any():
+            from cmape.apps.routing.igp import carry
+
+            ids = np.flatnonzero(flows["igp"].array)
+            delivered[ids], carried = carry(facts, ids, carried)
         used = np.clip(carried / np.maximum(capacity, 1.0), 0.0, 1.0)
         # An arc with no capacity carries nothing, and is full as soon as anything is sent to it.
         used[overloaded[capacity[overloaded] <= 0]] = 1.0

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cmape.apps.routing.bookings import Path, Paths, by_arc, growth, joins, legs_of
-from cmape.apps.routing.room import Space, booked_by, both_ways, flows_on, room_on, whole
+from cmape.apps.routing.room import Space, booked_by, flows_on, free_room, most_on, room_on, whole
 from cmape.language.facts import Facts
 
 if TYPE_CHECKING:
@@ -56,7 +56,13 @@ def claims(facts: Facts, flow: int) -> tuple[Route, ...]:
 
 
 def rations(facts: Facts, flow: int) -> tuple[Route, ...]:
+    """A pinned flow gets the room that there is on its own paths."""
     source, target, need = demand_of(facts, flow)
+    flows = facts["Flow"]
+    if flows["pinned"].data[flow] and flows["connected"].data[flow]:
+        paths = flows["paths"].data[flow]
+        most = most_on(facts, paths, free_room(facts).tolist(), booked_by(facts, flow))
+        return (Route(paths, most if most < need else math.inf),)
     return _routes(_over_lower(facts, flow, lambda space: space.spread(source, target, need)), need)
 
 
@@ -66,7 +72,7 @@ def last_resorts(facts: Facts, flow: int) -> tuple[Route, ...]:
     shunned = np.isinf(space.weight) | np.isinf(space.room).reshape(-1, 2).any(axis=1)
     live = links["alive"].array & ~links["silent"].array
     space.weight = np.where(live, links["delay"].array + _RELUCTANCE * shunned, math.inf)
-    space.room = np.floor(links["capacity"].array).repeat(2) - both_ways(facts, "booked") - both_ways(facts, "held")
+    space.room, space.max_delay = free_room(facts), math.inf
     space.give_back(booked_by(facts, flow))
     if parts := space.spread(source, target, need):
         return _routes(parts, need)
@@ -141,6 +147,8 @@ def allowance(facts: Facts, other: int, flow: int, route: Route) -> float:
 
 
 def ways_out(facts: Facts, other: int, flow: int, route: Route) -> tuple[Paths, ...]:
+    if facts["Flow"]["pinned"].data[other]:
+        return ()
     space = Space.for_flow(facts, other)
     for arc, more in _wanted(facts, flow, route).items():
         space.room[arc] -= max(more, 0)
@@ -151,7 +159,7 @@ def ways_out(facts: Facts, other: int, flow: int, route: Route) -> tuple[Paths, 
 def home_after(facts: Facts, flow: int, paths: Paths) -> Paths:
     """A flow's home is where it was before its first move or, if it was nowhere, its shortest path."""
     flows = facts.tables["Flow"].columns
-    source, target, _ = demand_of(facts, flow)
+    source, target = flows["source"].data[flow], flows["target"].data[flow]
     home: Paths = flows["home"].data[flow] or flows["paths"].data[flow]
     if not joins(home, source, target):
         space = Space.of(facts)

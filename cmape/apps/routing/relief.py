@@ -8,7 +8,7 @@ from cmape.apps.routing.room import MOST_PATHS, Space, booked_by, flows_on, kern
 from cmape.language.facts import Facts
 
 
-def _busier(facts: Facts, link: int) -> int:
+def busier(facts: Facts, link: int) -> int:
     links = facts["Link"]
     return 2 * link + int(links["booked_ba"].data[link] > links["booked_ab"].data[link])
 
@@ -20,8 +20,8 @@ def _excess(facts: Facts, link: int, load: float) -> float:
 
 
 def heaviest(facts: Facts, link: int, count: int) -> tuple[int, ...]:
-    amounts = flows_on(facts, _busier(facts, link))
-    return tuple(sorted(amounts, key=lambda flow: -amounts[flow])[:count])
+    amounts, pinned = flows_on(facts, busier(facts, link)), facts["Flow"]["pinned"].data
+    return tuple(sorted((flow for flow in amounts if not pinned[flow]), key=lambda flow: -amounts[flow])[:count])
 
 
 def bypasses(facts: Facts, flow: int, link: int, ceiling: float) -> tuple[Paths, ...]:
@@ -45,7 +45,7 @@ def overflows(facts: Facts, flow: int, link: int, load: float, ceiling: float) -
     giver = max(over, key=lambda path: path.share)
     wanted = min(_excess(facts, link, load), giver.share * rate // 1)
     space = Space.of(facts, target, ceiling)
-    space.weight[link] = math.inf
+    space.weight[link], space.max_delay = math.inf, facts["Flow"]["max_delay"].data[flow]
     # What moves off the giver's arcs may move on to them again. One bit is kept back for rounding.
     for arc in booked_by(facts, flow)[paths.index(giver)].arcs:
         space.room[arc] = math.inf if space.room[arc] > -math.inf else -math.inf
@@ -53,8 +53,8 @@ def overflows(facts: Facts, flow: int, link: int, load: float, ceiling: float) -
     if widest is None or wanted < 2:
         return ()
     amount = min(wanted, widest[1] - 1)
-    way = space.shortest(source, target, amount + 1)
-    assert way, "the widest path has this room"
+    if (way := space.shortest(source, target, amount + 1)) is None:
+        return ()
     shares = {(path.nodes, path.links): path.share for path in paths}
     moved = giver.share if giver.share * rate - amount < 1 else amount / rate
     shares[giver.nodes, giver.links] -= moved

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
@@ -42,12 +42,35 @@ def graph_of(facts: Facts) -> Graph:
 
 
 def both_ways(facts: Facts, attribute: str) -> Floats:
-    """`booked` or `held`, by arc."""
+    """`booked`, `held` or `ahead`, by arc."""
     links = facts.tables["Link"].columns
     forward = links[f"{attribute}_ab"].array
     amounts = np.empty(2 * len(forward))
     amounts[0::2], amounts[1::2] = forward, links[f"{attribute}_ba"].array
     return amounts
+
+
+def free_room(facts: Facts) -> Floats:
+    """By arc. A silent link has none."""
+    links = facts.tables["Link"].columns
+    room: Floats = np.floor(links["capacity"].array).repeat(2) - both_ways(facts, "booked") - both_ways(facts, "held")
+    room[links["silent"].array.repeat(2)] = 0.0
+    return room
+
+
+def delay_of(facts: Facts, links: Iterable[int]) -> float:
+    """Summed to the nanosecond, so that three links of 1 ms meet a bound of 3 ms."""
+    return float(round(sum(map(facts.tables["Link"].columns["delay"].data.__getitem__, links)), 9))
+
+
+def may_take(facts: Facts, flow: int, paths: Paths) -> bool:
+    """A flow may always stay where it is. A pinned one leaves live paths only to go home."""
+    flows = facts.tables["Flow"].columns
+    pinned, max_delay = flows["pinned"].data[flow] and flows["connected"].data[flow], flows["max_delay"].data[flow]
+    if (not pinned and max_delay == math.inf) or paths == flows["paths"].data[flow]:
+        return True
+    quick = all(delay_of(facts, path.links) <= max_delay for path in paths)
+    return quick and (not pinned or paths == flows["home"].data[flow])
 
 
 def room_on(facts: Facts, arc: int) -> float:
@@ -73,10 +96,27 @@ def flows_on(facts: Facts, arc: int) -> dict[int, int]:
 
 def has_room(facts: Facts, flow: int, paths: Paths, rate: float) -> bool:
     """Whether the paths are alive and can take a rate in place of what the flow, if any, has booked."""
-    legs, silent = legs_of(facts, paths, rate), facts.tables["Link"].columns["silent"].data
-    return len(legs) == len(paths) and all(
-        more <= 0 or (more <= room_on(facts, arc) and not silent[arc >> 1])
-        for arc, more in growth(legs, booked_by(facts, flow)).items()
+    links = facts.tables["Link"].columns
+    legs, silent = legs_of(facts, paths, rate), links["silent"].data
+    if len(legs) != len(paths):
+        return False
+    capacity = links["capacity"].data
+    booked, held = (links["booked_ab"].data, links["booked_ba"].data), (links["held_ab"].data, links["held_ba"].data)
+    for arc, more in growth(legs, booked_by(facts, flow)).items():
+        link, way = arc >> 1, arc & 1
+        if more > 0 and (more > capacity[link] - booked[way][link] - held[way][link] or silent[link]):
+            return False
+    return True
+
+
+def most_on(facts: Facts, paths: Paths, room: Sequence[float], booked: Iterable[Leg]) -> float:
+    """The highest rate that paths can take in place of what a flow has booked, with this room by arc."""
+    own, shares = by_arc(booked), dict[int, float]()
+    for arcs, share, _ in legs_of(facts, paths, 0.0):
+        for arc in arcs:
+            shares[arc] = shares.get(arc, 0.0) + share
+    return min(
+        ((max(room[arc], 0.0) + own.get(arc, 0)) // part for arc, part in shares.items() if part), default=math.inf
     )
 
 
@@ -87,20 +127,30 @@ def fits(facts: Facts, flow: int, paths: Paths, limit: float) -> bool:
 
 
 def peak(facts: Facts, flow: int, paths: Paths) -> float:
-    """The load of the fullest arc on some paths, were all of the flow on them."""
-    capacity, own = facts["Link"]["capacity"].data, by_arc(booked_by(facts, flow))
-    wanted = by_arc(legs_of(facts, paths, facts["Flow"]["rate"].data[flow]))
-    left = {arc: room_on(facts, arc) + own.get(arc, 0) - amount for arc, amount in wanted.items()}
-    return max((1 - room / max(capacity[arc >> 1], 1.0) for arc, room in left.items()), default=0.0)
+    """The forecast load of the fullest arc on some paths, were all of the flow on them."""
+    flows, links = facts.tables["Flow"].columns, facts.tables["Link"].columns
+    capacity, ahead = links["capacity"].data, (links["ahead_ab"].data, links["ahead_ba"].data)
+    own = by_arc(booked_by(facts, flow) + flows["_ahead"].data[flow])
+    fullest = 0.0
+    for arc, amount in by_arc(
+        legs_of(facts, paths, flows["rate"].data[flow] * (1 + flows["headroom"].data[flow]))
+    ).items():
+        room = room_on(facts, arc) - ahead[arc & 1][arc >> 1] + own.get(arc, 0) - amount
+        fullest = max(fullest, 1 - room / max(capacity[arc >> 1], 1.0))
+    return fullest
 
 
 @dataclass(slots=True)
 class Space:
-    """A scratch copy of the network for one search: `weight` by link, and `room` by arc. Closed links weigh inf."""
+    """A scratch copy of the network for one search: `weight` by link, and `room` by arc. Closed links weigh inf.
+
+    No path weighs more than `max_delay`.
+    """
 
     graph: Graph
     weight: Floats
     room: Floats
+    max_delay: float = math.inf
 
     @classmethod
     def of(cls, facts: Facts, target: int = 0, ceiling: float = 1.0, drains: bool = True) -> Space:
@@ -116,9 +166,10 @@ class Space:
 
     @classmethod
     def for_flow(cls, facts: Facts, flow: int, ceiling: float = 1.0) -> Space:
-        """The same, with the flow's own booking given back."""
+        """The same, with the flow's own booking given back, and its delay bound."""
         space = cls.of(facts, facts.tables["Flow"].columns["target"].data[flow], ceiling)
         space.give_back(booked_by(facts, flow))
+        space.max_delay = facts.tables["Flow"].columns["max_delay"].data[flow]
         return space
 
     def give_back(self, legs: Iterable[Leg]) -> None:
@@ -132,18 +183,23 @@ class Space:
 
     def shortest(self, source: int, target: int, need: float, most_hops: int | None = None) -> Way | None:
         way: Way | None = kernels().shortest_path(self.graph, source, target, self.weight, self.room, need, most_hops)
+        if way and self.max_delay < math.inf and round(self.weight[list(way.links)].sum(), 9) > self.max_delay:
+            return None
         return way
 
     def spread(self, source: int, target: int, need: float) -> list[tuple[Way, float]]:
         """Up to `MOST_PATHS` ways with an amount for each, widest first, that carry as much of `need` as they can."""
-        left = Space(self.graph, self.weight, self.room.copy())
+        left = Space(self.graph, self.weight, self.room.copy(), self.max_delay)
         parts: list[tuple[Way, float]] = []
         while need > 0 and len(parts) < MOST_PATHS:
             widest = kernels().widest_path(self.graph, source, target, self.weight, left.room, 1.0)
             if widest is None:
                 break
-            amount = min(widest[1], need)
-            way = left.shortest(source, target, amount) or widest[0]
+            # Where the wide ways are too slow, a narrow one may be quick enough.
+            way = left.shortest(source, target, min(widest[1], need)) or left.shortest(source, target, 1.0)
+            if way is None:
+                break
+            amount = float(left.room[list(way.arcs)].min(initial=need))
             left.take(way.arcs, amount)
             parts.append((way, amount))
             need -= amount

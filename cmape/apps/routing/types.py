@@ -3,7 +3,9 @@
 import math
 
 from cmape.apps.routing.bookings import Leg, Path
+from cmape.apps.routing.ordering import Move, Reweighting
 from cmape.apps.routing.recovery import Route
+from cmape.apps.routing.restoring import Shift
 from cmape.language.vocabulary import Attribute, Booking, Record
 
 _DRAIN = {
@@ -21,6 +23,7 @@ def _direction(way: str, words: str) -> dict[str, Attribute]:
     booking = Booking(f"held_{way}", "capacity")
     return {
         f"booked_{way}": Attribute("rate", "derived", description=f"what flows send {words}", booking=booking),
+        f"ahead_{way}": derived("rate", f"what flows are forecast to send {words} beyond that"),
         f"held_{way}": derived("rate", f"what running changes may still need {words}"),
     }
 
@@ -59,6 +62,11 @@ TYPES = {
             "booked traffic over capacity, the busier way; above 1 when demand has outgrown it",
             "max(self.booked_ab, self.booked_ba) / max(self.capacity, 1)",
         ),
+        "outlook": derived(
+            "float",
+            "the same for the forecast traffic",
+            "max(self.booked_ab + self.ahead_ab, self.booked_ba + self.ahead_ba) / max(self.capacity, 1)",
+        ),
         "alive": derived("bool", "it and both its ends are up"),
         "silent": derived("bool", "it or one of its ends has stopped reporting"),
         "usable_from": derived("float", "when traffic may be put on it; inf while it is dead, silent or drained"),
@@ -85,12 +93,19 @@ TYPES = {
         "connected": derived("bool", "it has paths from its source to its target, and all are alive"),
         "sending": derived("rate", "what enters its live paths"),
         "draining": derived("bool", "it crosses a drained link, or passes through a drained node"),
+        "headroom": derived("float", "the share by which its rate may have grown at the next reading"),
+        "_trend": derived("float", "the mean relative change between readings of its rate"),
+        "_error": derived("float", "by how much that trend has missed, in the mean"),
         "_legs": derived("list[Leg]", "what it has booked"),
+        "_ahead": derived("list[Leg]", "what its headroom adds to that"),
     },
 }
 
 RECORDS = [
     Record(Path, {"nodes": "list[Node]", "links": "list[Link]", "share": "float"}, "a way, and its part of a flow"),
     Record(Route, {"paths": "list[Path]", "limit": "rate"}, "paths, and the limit under which a flow fits on them"),
+    Record(Shift, {"flow": "Flow", "paths": "list[Path]"}, "a flow, and paths for it"),
+    Record(Move, {"flow": "Flow", "paths": "list[Path]", "limit": "rate"}, "a flow, paths for it, and its limit"),
+    Record(Reweighting, {"link": "Link", "weight": "int"}, "a link, and a weight for it"),
     Record(Leg, {"arcs": "list[int]", "share": "float", "amount": "int"}, "what one live path books"),
 ]

@@ -9,9 +9,12 @@ from cmape.backends.simulated.agenda import Turn
 from cmape.backends.simulated.drift import Drift
 from cmape.backends.simulated.script import Event
 from cmape.backends.simulated.stage import Stage
+from cmape.errors import InputError, Place
 from cmape.language import codec
 from cmape.language.documents.scenario import DailySpec
+from cmape.language.facts import Delta
 from cmape.language.runbook import Variables
+from cmape.language.types import RATE
 from cmape.network.traffic import DAY, daily_factor
 
 
@@ -88,6 +91,7 @@ class Events:
         if event.effect.apply(stage.facts, *variables) is None:
             stage.facts.rollback(mark)
             return
+        _refuse_negative_rates(stage.facts.written(mark), event.spec.place)
         created = world.prepare(mark) if event.spec.create else []
         stage.keep(mark, event.lasting, variables)
         if event.secret:
@@ -111,6 +115,14 @@ class Events:
                 stage.repairs.scale(rates, flow, factor / stage.memory.get("daily", 1.0))
             stage.memory.put("daily", factor)
             stage.world.announce(mark)
+
+
+def _refuse_negative_rates(written: Delta, place: Place | None) -> None:
+    for column, rows in written.items():
+        if column.field.type == RATE and column.field.kind != "derived":
+            for id in (id for id in rows if column.data[id] < 0):
+                name = codec.show(column.table.names[id])
+                raise InputError(f"this event sets the {column.field.name} of {name} below 0", place)
 
 
 def _rank(salt: float, names: Sequence[Any]) -> bytes:

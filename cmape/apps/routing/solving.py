@@ -1,0 +1,89 @@
+"""When the solver is called: never at length on the loop's own thread, and never twice for the same question."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from cmape.apps.routing.ordering import Move, Reweighting
+from cmape.apps.routing.relief import busier, heaviest
+from cmape.apps.routing.room import Floats, both_ways
+from cmape.language.expressions.runtime import OutOfTime
+from cmape.language.facts import Facts
+
+# A solve for up to so many flows and links takes a few hundredths of a second.
+_SMALL_FLOWS, _SMALL_LINKS = 1000, 200
+# A search with less time than this left is one that holds up the loop.
+_AT_LEISURE = 2.0
+# After a solve that gained nothing, some arc's load has to change by this much before the next.
+_NOTABLE = 0.005
+T = TypeVar("T")
+
+
+def _solved(
+    facts: Facts, solve: Callable[..., tuple[T, ...]], args: tuple[float, ...], loads: Floats, large: bool
+) -> tuple[tuple[T, ...], ...]:
+    """A solver's steps as a list of at most one choice. `loads` by arc stand for the traffic."""
+    links, flows = facts["Link"], facts["Flow"]
+    settings = [links[name].array for name in ("capacity", "delay", "weight", "alive", "held_ab", "held_ba")]
+    settings += [links["usable_from"].array <= facts.now, facts["Node"]["drained"].array]
+    settings += [flows[name].array for name in ("priority", "pinned", "max_delay", "limit")]
+    key, question = f"routing.{solve.__name__}", (args, hash(b"".join(array.tobytes() for array in settings)))
+    asked, earlier, revision, steps = facts.cache.get(key, (None, loads, 0, ()))
+    if (
+        asked != question
+        or (steps and revision != facts.revision)
+        or abs(loads - earlier).max() > _NOTABLE * (not steps)
+    ):
+        # A kernel cannot be interrupted, so a search that is short of time gives up first, and goes to the worker.
+        if large and facts.deadline - time.monotonic() < _AT_LEISURE:
+            raise OutOfTime
+        steps = solve(facts, *args)
+        facts.cache[key] = question, loads, facts.revision, steps
+    return (steps,) if steps else ()
+
+
+def _outlook(facts: Facts) -> Floats:
+    """By arc, the forecast traffic over capacity."""
+    capacity = np.maximum(facts["Link"]["capacity"].array, 1.0).repeat(2)
+    return (both_ways(facts, "booked") + both_ways(facts, "ahead")) / capacity
+
+
+def worst_outlook(facts: Facts) -> float:
+    return float(_outlook(facts).max())
+
+
+def rebalancings(facts: Facts, goal: float, gain: float) -> tuple[tuple[Move, ...], ...]:
+    from cmape.apps.routing.balancing import rebalance
+
+    large = len(facts["Flow"].members) > _SMALL_FLOWS or len(facts["Link"].members) > _SMALL_LINKS
+    return _solved(facts, rebalance, (goal, gain), _outlook(facts), large)
+
+
+def reliefs(facts: Facts, link: int, count: int, load: float, ceiling: float) -> tuple[tuple[Move, ...], ...]:
+    from cmape.apps.routing.balancing import relieve
+
+    ids = [flow for flow in heaviest(facts, link, count) if facts["Flow"]["connected"].data[flow]]
+    moves = relieve(facts, ids, busier(facts, link), load, ceiling) if ids else ()
+    return (moves,) if moves else ()
+
+
+def igp_outlook(facts: Facts) -> float:
+    if not facts["Flow"]["igp"].array.any():
+        return 0.0
+    from cmape.apps.routing import igp
+
+    return float(igp.outlook(facts).max())
+
+
+def weight_is_harmless(facts: Facts, link: int, weight: int) -> bool:
+    from cmape.apps.routing import igp
+
+    return igp.harmless(igp.outlook(facts), igp.outlook(facts, [(link, weight)]))
+
+
+def reweightings(facts: Facts, most: int, gain: float) -> tuple[tuple[Reweighting, ...], ...]:
+    from cmape.apps.routing import igp
+
+    return _solved(facts, igp.reweigh, (most, gain), igp.outlook(facts), large=True)
