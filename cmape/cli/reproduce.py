@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from cmape.cli.offline import Json
 from cmape.cli.output import print_json
+from cmape.cli.wording import table
 
 if TYPE_CHECKING:
     from cmape.experiments.runner import Runner
@@ -42,8 +43,6 @@ def running(jobs: int | None, cluster: str | None, folder: Path, inputs: Sequenc
 
 def report(findings: "Findings", folder: Path, json: bool, **more: Any) -> None:
     """Saves findings and prints them. `more` goes into the printed JSON."""
-    from cmape.cli.offline_text import _table
-
     findings.save(folder)
     found = findings.json()
     if json:
@@ -54,7 +53,7 @@ def report(findings: "Findings", folder: Path, json: bool, **more: Any) -> None:
         figures = _figure(row["value"]), " to ".join(map(_figure, row["interval"] or ())), _figure(row["published"])
         lines.append((row["setting"], row["method"], row["metric"], *figures))
     filled = [column for column in zip(*lines, strict=True) if any(column[1:])]
-    print(*_table(list(zip(*filled, strict=True)), ""), "", *findings.notes, sep="\n")
+    print(*table(list(zip(*filled, strict=True))), "", *findings.notes, sep="\n")
     if found["headline"] is not None:
         print(f"headline: {_figure(found['headline'])}")
     print(f"plots, CSV and JSON are in {folder}", file=sys.stderr)

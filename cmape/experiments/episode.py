@@ -72,8 +72,8 @@ class Episode:
         self._pauses = 0
         planner = self.simulation.loop.planner
         if learner:
-            planner.rewards.learners[self._intent] = learner
-        self.learner = planner.rewards.learners[self._intent]
+            planner.rewards.models.learners[self._intent] = learner
+        self.learner = planner.rewards.models.learners[self._intent]
         if model is not None:
             self.learner.load(model)
         if exercise.strategy == ORACLE:
@@ -81,7 +81,7 @@ class Episode:
         if strategy:
             planner.strategies[self._intent] = strategy
         if frozen:
-            planner.rewards.frozen.add(self._intent)
+            planner.rewards.models.frozen.add(self._intent)
         if audit and self._guards:
             self._backend.guards = self._binding
 

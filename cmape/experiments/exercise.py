@@ -15,7 +15,7 @@ from cmape.errors import InputError, unknown
 from cmape.experiments.audit import AuditedBackend
 from cmape.experiments.resuming import stamp
 from cmape.language.documents.files import beside
-from cmape.language.documents.policies import STRATEGY_NAMES, LearnSpec
+from cmape.language.documents.policies import STRATEGY_NAMES, IntentSpec, LearnSpec
 from cmape.language.policy import Policy, varied
 from cmape.monitor.inventory import inventory_of
 
@@ -45,6 +45,18 @@ class Exercise:
     strategy: str | None = None
     learn: Mapping[str, Any] = field(default_factory=dict)
     hidden: bool = True
+
+    @property
+    def base(self) -> assembly.Setup:
+        """The files as they are, to be read only."""
+        return self._compiled().setup
+
+    def written(self) -> IntentSpec:
+        """The intent as its file has it."""
+        intents = self.base.policy.intents
+        if self.intent not in intents:
+            raise unknown("intent", self.intent, intents)
+        return intents[self.intent].spec
 
     def files(self) -> list[Path]:
         """Every file and folder that a run reads."""

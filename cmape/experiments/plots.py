@@ -84,4 +84,4 @@ def smoothed(values: ArrayLike, window: int) -> ArrayLike:
     """Along the last axis, the mean of each value and those just before it, `window` at most."""
     sums = np.cumsum(values, axis=-1, dtype=float)
     sums[..., window:] -= sums[..., :-window].copy()
-    return sums / np.minimum(np.arange(1, sums.shape[-1] + 1), window)
+    return np.asarray(sums / np.minimum(np.arange(1, sums.shape[-1] + 1), window))

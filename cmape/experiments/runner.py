@@ -35,22 +35,31 @@ class Runner:
     def _shelf(self) -> Shelf | None:
         return Shelf(self.folder, self.inputs) if self.folder else None
 
-    def map(self, function: Callable[..., T], jobs: Iterable[Sequence[Any]], label: str = "") -> list[T]:
+    def map(
+        self,
+        function: Callable[..., T],
+        jobs: Iterable[Sequence[Any]],
+        label: str = "",
+        each: Callable[[T], None] = lambda _: None,
+    ) -> list[T]:
         """`function(*job)` for each job, in order. The function must be at the top level of a module.
 
-        With no `label`, there is no bar.
+        With no `label`, there is no bar. `each` hears of every result as it comes.
         """
         jobs, shelf = list(jobs), self._shelf
         keys = shelf.keys(function, jobs) if shelf else []
         results: dict[int, T] = shelf.found(keys) if shelf else {}
         if results and self.progress and label:
             print(f"{label}: resuming with {len(results)} of {len(jobs)} done", file=sys.stderr)
+        for result in results.values():
+            each(result)
         left = [joblib.delayed(_numbered)(i, function, job) for i, job in enumerate(jobs) if i not in results]
         with bar(label, len(jobs), len(results), self.progress and bool(label)) as advance, ExitStack() as stack:
             for i, result in self._parallel(stack, len(left))(left) if left else ():
                 if shelf:
                     shelf.put(keys[i], result)
                 results[i] = result
+                each(result)
                 advance()
         return [results[i] for i in range(len(jobs))]
 

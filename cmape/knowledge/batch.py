@@ -27,6 +27,16 @@ class SavedModel(NamedTuple):
     data: bytes
 
 
+class ModelVersion(NamedTuple):
+    """An entry of the model registry. `about` is JSON: its status, signature, source and evaluation."""
+
+    intent: str
+    number: int
+    at: float
+    about: Mapping[str, Any]
+    data: bytes
+
+
 class Act(NamedTuple):
     """Something that a person, or the breaker, asked for."""
 
@@ -50,6 +60,8 @@ class Batch:
     waves: dict[tuple[int, int], Wave] = field(default_factory=dict)
     experience: list[Experience] = field(default_factory=list)
     models: dict[str, SavedModel] = field(default_factory=dict)
+    # By intent and number; None deletes a version.
+    model_versions: dict[tuple[str, int], ModelVersion | None] = field(default_factory=dict)
     acts: list[Act] = field(default_factory=list)
     # The stages' and the backend's own state, as JSON by key; None deletes a key.
     memory: dict[str, Any] = field(default_factory=dict)

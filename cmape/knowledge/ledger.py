@@ -29,7 +29,7 @@ class News:
     """What happened since it was last asked for. `changes` are those that began or changed their status.
 
     `recoveries` are intents with the seconds for which they were broken; `events` are (what, intent), where what is
-    `unrestored`, `oscillation`, `damped`, `stopped` or `breaker`.
+    `unrestored`, `oscillation`, `damped`, `stopped`, `breaker` or `fallback`.
     """
 
     changes: dict[int, Change] = field(default_factory=dict)

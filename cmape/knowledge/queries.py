@@ -7,8 +7,8 @@ from sqlalchemy import Column, ColumnElement, Connection, func, select
 
 from cmape.contracts import OPEN, Change
 from cmape.knowledge import rows, tables
-from cmape.knowledge.batch import Act, Stored
-from cmape.knowledge.rows import key
+from cmape.knowledge.batch import Act, ModelVersion, Stored
+from cmape.knowledge.rows import Lesson, key
 from cmape.knowledge.tables import changes, experience, models, plans, subjects, waves
 from cmape.language.writes import Write
 
@@ -91,6 +91,29 @@ def history(connection: Connection, kind: str, name: str, before: int | None, li
 def acts(connection: Connection, before: int | None, limit: int) -> list[ActRow]:
     found = connection.execute(_page(select(tables.acts), tables.acts.c.id, before, limit))
     return [ActRow(row.id, rows.read_act(row)) for row in found]
+
+
+def model_versions(connection: Connection, intent: str) -> list[ModelVersion]:
+    table = tables.model_versions
+    query = select(table.c.number, table.c.at, table.c.body).where(table.c.intent == key(intent))
+    found = connection.execute(query.order_by(table.c.number.desc()))
+    return [ModelVersion(intent, number, at, orjson.loads(body), b"") for number, at, body in found]
+
+
+def model_version(connection: Connection, intent: str, number: int) -> ModelVersion | None:
+    table = tables.model_versions
+    row = connection.execute(select(table).where(table.c.intent == key(intent), table.c.number == _fit(number))).first()
+    return ModelVersion(intent, number, row.at, orjson.loads(row.body), row.data) if row else None
+
+
+def lessons(connection: Connection, intent: str, after: int, limit: int) -> list[Lesson]:
+    query = select(experience.c.id, experience.c.at, experience.c.reward, experience.c.body)
+    query = query.where(experience.c.intent == key(intent), experience.c.id > after)
+    found = [Lesson(*row) for row in connection.execute(_page(query, experience.c.id, None, limit))][::-1]
+    numbers = [orjson.loads(lesson.body)[1] for lesson in found]
+    theirs = changes.c.intent == key(intent), changes.c.id >= min(filter(None, numbers), default=_LARGEST)
+    bodies = dict(connection.execute(select(changes.c.id, changes.c.body).where(*theirs)).tuples().all())
+    return [lesson._replace(change_body=bodies.get(number)) for lesson, number in zip(found, numbers, strict=True)]
 
 
 def sizes(connection: Connection) -> dict[str, int]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
 from cmape.contracts import Branch, Change, Experience, Option, Order, Plan, Step, Wave
-from cmape.knowledge.batch import Act, SavedModel
+from cmape.knowledge.batch import Act, ModelVersion, SavedModel
 from cmape.language.writes import Write
 
 Row = tuple[Any, ...]
@@ -94,6 +94,22 @@ def read_experience(row: Any) -> Experience:
     return Experience(row.id, row.at, intent, change, observation, Option(*option), row.reward, *after)
 
 
+class Lesson(NamedTuple):
+    """A row of experience and the body of its change, still as text so that another process can do the parsing."""
+
+    id: int
+    at: float
+    reward: float
+    body: str
+    change_body: str | None = None
+
+
+def read_lesson(lesson: Lesson) -> tuple[Experience, dict[str, Any]]:
+    """The experience, and what its decision noted for learning."""
+    decision = orjson.loads(lesson.change_body)[4] if lesson.change_body else {}
+    return read_experience(lesson), decision.get("learning", {})
+
+
 def model_row(model: SavedModel) -> Row:
     return key(model.intent), model.upto, model.at, dump((model.intent, model.agent, model.signature)), model.data
 
@@ -101,6 +117,10 @@ def model_row(model: SavedModel) -> Row:
 def read_model(row: Any) -> SavedModel:
     intent, agent, signature = orjson.loads(row.body)
     return SavedModel(intent, agent, signature, row.upto, row.at, row.data)
+
+
+def model_version_row(version: ModelVersion) -> Row:
+    return key(version.intent), version.number, version.at, dump(version.about), version.data
 
 
 def act_row(number: int, act: Act) -> Row:

@@ -55,6 +55,8 @@ class _Statements:
         self.wave = put(tables.waves, "at", "deadline", "body")
         self.experience = put(tables.experience)
         self.model = put(tables.models, "upto", "at", "body", "data")
+        self.model_version = put(tables.model_versions)
+        self.drop_model_version = drop(tables.model_versions)
         self.act = put(tables.acts)
         self.set_memory = put(tables.memory, "body")
         self.drop_memory = drop(tables.memory)
@@ -128,6 +130,8 @@ class Saver:
         return {
             self._sql.experience: [*map(rows.experience_row, batch.experience)],
             self._sql.model: [*map(rows.model_row, batch.models.values())],
+            self._sql.model_version: [*map(rows.model_version_row, filter(None, batch.model_versions.values()))],
+            self._sql.drop_model_version: [(key(i), n) for (i, n), kept in batch.model_versions.items() if not kept],
             self._sql.act: [rows.act_row(number, act) for number, act in acts],
             self._sql.set_memory: [(key(name), dump((name, value))) for name, value in memory if value is not None],
             self._sql.drop_memory: [(key(name),) for name, value in memory if value is None],

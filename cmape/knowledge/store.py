@@ -7,11 +7,12 @@ from sqlalchemy import Connection
 from cmape.contracts import Change
 from cmape.errors import InputError
 from cmape.knowledge import queries, retention, schema
-from cmape.knowledge.batch import Batch, Stored
+from cmape.knowledge.batch import Batch, ModelVersion, Stored
 from cmape.knowledge.database import Database
 from cmape.knowledge.errors import Fenced
 from cmape.knowledge.lease import Lease
 from cmape.knowledge.queries import ActRow, HistoryRow
+from cmape.knowledge.rows import Lesson
 from cmape.knowledge.saving import Saver
 
 
@@ -99,6 +100,20 @@ class KnowledgeBase:
         """The audit trail, newest first, with ids below `before`."""
         with self._snapshot() as connection:
             return queries.acts(connection, before, limit)
+
+    def model_versions(self, intent: str) -> list[ModelVersion]:
+        """An intent's versions without their data, newest first."""
+        with self._snapshot() as connection:
+            return queries.model_versions(connection, intent)
+
+    def model_version(self, intent: str, number: int) -> ModelVersion | None:
+        with self._snapshot() as connection:
+            return queries.model_version(connection, intent, number)
+
+    def lessons(self, intent: str, after: int, limit: int) -> list[Lesson]:
+        """An intent's latest experience with ids above `after`, oldest first."""
+        with self._snapshot(patient=True) as connection:
+            return queries.lessons(connection, intent, after, limit)
 
     def sizes(self) -> dict[str, int]:
         """The number of rows in each table."""

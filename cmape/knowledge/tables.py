@@ -70,6 +70,13 @@ experience = Table(
     Index("experience_by_time", "at"),
 )
 models = Table("models", metadata, _key("intent", Text), *_columns(upto=_Id, at=Double, body=Text, data=LargeBinary))
+model_versions = Table(
+    "model_versions",
+    metadata,
+    _key("intent", Text),
+    _key("number", _Id),
+    *_columns(at=Double, body=Text, data=LargeBinary),
+)
 
 acts = Table("acts", metadata, _key("id", _Id), *_columns(at=Double, body=Text), Index("acts_by_time", "at"))
 memory = Table("memory", metadata, _key("name", Text), *_columns(body=Text))

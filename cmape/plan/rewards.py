@@ -1,7 +1,5 @@
-"""Follows each decision until its reward can be read, teaches the learner, and keeps what it learned."""
+"""Follows each decision until its reward can be read, and then teaches the learner."""
 
-import hashlib
-import logging
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,33 +7,21 @@ from typing import Any
 from cmape.clock import Agenda
 from cmape.contracts import OPEN, Change, Experience, Learner, Option, Plan
 from cmape.errors import InputError
-from cmape.knowledge.batch import SavedModel, Stored
+from cmape.knowledge.batch import Stored
 from cmape.knowledge.ledger import Ledger
 from cmape.language.facts import Facts
 from cmape.language.policy import Intent
 from cmape.language.schema import PlanView, StepView
+from cmape.plan.models import Models, digest_of, signature_of
 
 _MEMORY = "reward/"
-_SAVE_EVERY = 30.0
 
 # JSON: the `learning` of a change's decision, with `intent` and `subject`; then, as they become known, `plan` and
 # `due`, `reward`, and `next` (the following decision's observation and options, or None if none is to be waited for).
 Pending = dict[str, Any]
 
 
-def _signature(intent: Intent) -> str:
-    """Values that were learned on top of predictions mean nothing without them, and the other way round."""
-    assert intent.learning is not None
-    return f"{intent.learning.spec.agent}\n{intent.spec.strategy == 'learn'}\n{intent.learning.signature}"
-
-
-def _digest(signature: str) -> str:
-    return hashlib.sha256(signature.encode()).hexdigest()[:12]
-
-
 class Rewards:
-    """A model is saved now and then. Experience is saved at once, and what is newer than its model is replayed."""
-
     def __init__(
         self,
         intents: Mapping[str, Intent],
@@ -44,21 +30,15 @@ class Rewards:
         ledger: Ledger,
         stored: Stored,
     ) -> None:
-        self._intents, self.learners, self._facts, self._ledger = intents, learners, facts, ledger
-        self._digests = {name: _digest(_signature(intents[name])) for name in learners}
-        # The intents whose learners an experiment keeps as they are.
-        self.frozen: set[str] = set()
+        self.models = Models(intents, learners, ledger, stored)
+        self._intents, self._facts, self._ledger = intents, facts, ledger
+        self._digests = {name: digest_of(signature_of(intents[name])) for name in learners}
         self._pending: dict[int, Pending] = {}
         self._latest: dict[str, int] = {}
         self._agenda: Agenda[int] = Agenda()
         self._unfresh: list[int] = []
         # By intent and subject, the ended change whose reward is still to be read.
         self._unread: dict[tuple[str, ...], int] = {}
-        self._upto = dict.fromkeys(learners, stored.last_experience)
-        self._unsaved: set[str] = set()
-        self._save_at = -math.inf
-        for name in learners:
-            self._load(name, stored)
         saved = {int(k.removeprefix(_MEMORY)): v for k, v in stored.memory.items() if k.startswith(_MEMORY)}
         still_open = {change.id for change in stored.changes}
         for id, pending in sorted(saved.items()):
@@ -73,26 +53,6 @@ class Rewards:
             else:
                 ledger.remember(f"{_MEMORY}{id}", None)
 
-    def _load(self, name: str, stored: Stored) -> None:
-        models = {model.intent: model for model in stored.models}
-        current, signature = models.get(name), _signature(self._intents[name])
-        model = current if current and current.signature == signature else models.get(f"{name}@{self._digests[name]}")
-        why = "the intent's agent, observations or reward have changed"
-        try:
-            if model:
-                self.learners[name].load(model.data)
-        except InputError as error:
-            model, why = None, str(error)
-        if current and model is not current:
-            aside = f"{name}@{_digest(current.signature)}"
-            self._ledger.batch.models[aside] = current._replace(intent=aside)
-            self._ledger.say(logging.WARNING, f"what {name} had learned is set aside: {why}")
-        elif current:
-            for experience in stored.experience:
-                if experience.intent == name:
-                    self.learners[name].learn(experience)
-        self._unsaved.add(name)
-
     def expect(self, change: Change) -> None:
         """Starts to follow a change, if a learner chose it."""
         if learning := change.decision.get("learning"):
@@ -106,7 +66,7 @@ class Rewards:
 
     def _follow(self, id: int, name: str, subject: Sequence[str], learning: dict[str, Any]) -> None:
         pending = {**learning, "intent": name, "subject": list(subject), "signature": self._digests[name]}
-        if not self.learners[name].discount:
+        if not self.models.learners[name].discount:
             pending["next"] = None
         elif (last := self._latest.get(name)) in self._pending:
             assert last is not None
@@ -129,8 +89,7 @@ class Rewards:
                 self._unfresh.append(id)
             else:
                 self._read(id)
-        if self._unsaved and now >= self._save_at:
-            self.save(now)
+        self.models.save_if_due(now)
 
     def _ended(self, id: int, plan: Plan, now: float, done: bool) -> None:
         """Only a change that was done has effects to wait for."""
@@ -169,6 +128,7 @@ class Rewards:
             self._ledger.error(intent.name, error)
         if math.isfinite(value):
             pending["reward"] = value
+            self.models.watches[intent.name].rewarded(pending, value)
             self._update(id)
         else:
             self._drop(id)
@@ -191,24 +151,14 @@ class Rewards:
             observation,
             [Option(*option) for option in options],
         )
-        if name not in self.frozen:
-            self.learners[name].learn(experience)
-        self._ledger.experience(experience)
-        self._upto[name] = experience.id
-        self._unsaved.add(name)
+        self.models.teach(experience)
 
     def _drop(self, id: int) -> None:
         del self._pending[id]
         self._ledger.remember(f"{_MEMORY}{id}", None)
 
     def save(self, now: float) -> None:
-        self._save_at = now + _SAVE_EVERY
-        for name in sorted(self._unsaved) if self._ledger.knowledge else ():
-            intent = self._intents[name]
-            assert intent.learning is not None
-            agent, data = str(intent.learning.spec.agent), self.learners[name].dump()
-            self._ledger.batch.models[name] = SavedModel(name, agent, _signature(intent), self._upto[name], now, data)
-        self._unsaved.clear()
+        self.models.save(now)
 
     def due(self) -> float:
         return self._agenda.first()

@@ -23,6 +23,7 @@ from cmape.loop import Loop
 from cmape.service.desk import Desk, NotReady
 from cmape.service.metrics import Metrics
 from cmape.service.scheduler import TICK, Alarm, Clock
+from cmape.service.trainer import Trainer
 from cmape.service.worker import SearchWorker
 
 Phase = Literal["starting", "leading", "standby", "recovering", "stopping"]
@@ -74,6 +75,7 @@ class Driver:
         self.thread = threading.Thread(target=self._run, name="loop", daemon=True)
         self._alarm = Alarm()
         self.desk = Desk(self._alarm.ring, self.trouble)
+        self.trainer = Trainer(lambda: self.setup, knowledge, self.desk.inbox, metrics)
         self._lease = setup.config.lease
         self._loop: Loop | None = None
         self._worker = SearchWorker(setup, wake=self._alarm.ring)
@@ -172,6 +174,7 @@ class Driver:
         with _keeping_lease(self.knowledge, self._lease):
             loop = assembly.start(setup, self.clock.now(), self.knowledge, self.desk.inbox, self._worker)
             loop.turn_seconds = TURN_SECONDS
+            loop.planner.rewards.models.supervise(loop.planner.strategies, setup.config.models.fall_back)
             self.clock.reach(loop.ledger.now)
             self.metrics.follow(setup)
             self._loop, self._high_water = loop, -math.inf
@@ -196,6 +199,7 @@ class Driver:
             return cycle.due - now
         if not loop.stopping:
             self._trouble = ""
+        self.trainer.tick(loop)
         self.metrics.read(loop, self.setup)
         return min(self.desk.answer(loop), min(cycle.due, self._high_water) - self.clock.now())
 
@@ -246,5 +250,6 @@ class Driver:
         self.phase, self._trouble, self._loop = phase, why, None
         self.desk.turn_away(why)
         self.metrics.forget()
+        self.trainer.close()
         self._worker.close()
         self.setup.backend.close()

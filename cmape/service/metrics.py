@@ -78,7 +78,7 @@ class Metrics:
         )
         self.events = Counter(
             "events",
-            "`unrestored`, `oscillation`, `damped`, `stopped` and `breaker` events.",
+            "`unrestored`, `oscillation`, `damped`, `stopped`, `breaker` and `fallback` events.",
             ["event", "intent"],
             **own,
         )
@@ -91,6 +91,15 @@ class Metrics:
         self.reward = Gauge("learning_reward", "The mean of about its last 100 rewards.", intent, **own)
         self.prediction_error = Gauge(
             "learning_prediction_error", "Their mean distance from the twin's predictions.", intent, **own
+        )
+        self.model = Gauge("model_version", "The version that its model in service grew from, or 0.", intent, **own)
+        self.fallen = Gauge("model_fallback", "1 while the planner decides in place of its learner.", intent, **own)
+        self.training = Gauge("model_training", "1 while a candidate model is being trained or judged.", **own)
+        self.candidates = Counter(
+            "model_candidates",
+            "Candidates that were `promoted` or `rejected`, or `failed`.",
+            ["intent", "result"],
+            **own,
         )
         self.requests = Counter("http_requests", "Answers of the API, by status code.", ["code"], **own)
         ProcessCollector(**own)
@@ -116,7 +125,7 @@ class Metrics:
         intents = setup.policy.intents
         learners = [str(name) for name, intent in intents.items() if intent.learning]
         for gone in self._names - {*intents, RECONCILE}:
-            for metric in (self.changes, self.events, self.recovery):
+            for metric in (self.changes, self.events, self.recovery, self.candidates):
                 metric.remove_by_labels({"intent": gone})
         for gone in self.learning.keys() - learners:
             for each in (self.decisions, self.explorations, self.rewards, self.reward, self.prediction_error):
@@ -131,6 +140,7 @@ class Metrics:
         for name in learners:
             for counter in (self.decisions, self.explorations, self.rewards):
                 counter.labels(name)
+            self.events.labels("fallback", name)
         # A counter that first appears at 1 shows no increase, and these are the ones to alert on.
         for name in self._names:
             for status in ("done", "undone", "failed"):
@@ -139,7 +149,7 @@ class Metrics:
 
     def forget(self) -> None:
         """Drops what was read from a loop that is no more."""
-        for gauge in (self.intents, self.violations, self.stopped, self.open):
+        for gauge in (self.intents, self.violations, self.stopped, self.open, self.model, self.fallen):
             gauge.clear()
         self._of_apps, self._read_at, self._version = (), -math.inf, -1
 
@@ -171,7 +181,8 @@ class Metrics:
                 self.steps.labels(step.action).inc()
             self._count_slices(change)
         progress = self.learning.get(change.intent)
-        if progress and "learning" in change.decision and not change.progress.get("overruled"):
+        learned = "learning" in change.decision and change.decision["strategy"] != "plan"
+        if progress and learned and not change.progress.get("overruled"):
             progress.decisions += 1
             progress.explorations += change.decision["explores"]
             self.decisions.labels(change.intent).inc()
@@ -202,7 +213,10 @@ class Metrics:
             self.open.labels(status).set(
                 sum(run.change.status == status for run in loop.executor.journal.runs.values())
             )
+        models = loop.planner.rewards.models
         for name, progress in self.learning.items():
+            self.model.labels(name).set(models.registries[name].standing.serving)
+            self.fallen.labels(name).set(models.watches[name].record.fallen is not None)
             if progress.rewards:
                 self.reward.labels(name).set(progress.reward)
                 self.prediction_error.labels(name).set(progress.prediction_error)

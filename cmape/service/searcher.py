@@ -1,4 +1,4 @@
-"""The process for long searches. It reads a `Recipe` and then `Job`s, and ends as soon as its daemon is gone."""
+"""A worker process. It reads a `Recipe` and then each `Work` to do, and ends as soon as its daemon is gone."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import queue
 import sys
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from cmape import catalogue
 from cmape.errors import InputError
@@ -18,12 +18,13 @@ from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.policy import Policy, compile_policy
 from cmape.language.reads import Binding
-from cmape.plan.htn.search import Query, search
+from cmape.plan.htn.search import Query, Result, search
 
 if TYPE_CHECKING:
     from cmape.assembly import Setup
 
 _NICENESS = 10
+T_co = TypeVar("T_co", covariant=True)
 
 
 class Recipe(NamedTuple):
@@ -46,12 +47,20 @@ class Recipe(NamedTuple):
         return domain, compile_policy(domain, [d for d in documents if d.kind == "Intent" and d.name in self.intents])
 
 
+class Work(Protocol[T_co]):
+    def run(self, domain: Domain, policy: Policy) -> T_co: ...
+
+
 class Job(NamedTuple):
     intent: str
     snapshot: Any
     binding: Binding
     query: Query
     seconds: float
+
+    def run(self, domain: Domain, policy: Policy) -> Result:
+        facts = Facts.from_snapshot(domain.schema, self.snapshot)
+        return search(facts, policy.intents[self.intent].by, self.binding, self.query, self.seconds)
 
 
 def _listen(messages: queue.SimpleQueue[Any]) -> None:
@@ -71,9 +80,8 @@ def _serve() -> None:
     threading.Thread(target=_listen, args=[messages], daemon=True).start()
     domain, policy = messages.get().compile()
     while job := messages.get():
-        facts = Facts.from_snapshot(domain.schema, job.snapshot)
         try:
-            pickle.dump(search(facts, policy.intents[job.intent].by, job.binding, job.query, job.seconds), answers)
+            pickle.dump(job.run(domain, policy), answers)
         except InputError as error:
             pickle.dump(error, answers)
         answers.flush()

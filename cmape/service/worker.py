@@ -1,4 +1,4 @@
-"""Long searches, in a process of low priority that is started when the first one comes."""
+"""Long searches and other work, in a process of low priority that is started when the first one comes."""
 
 import pickle
 import queue
@@ -8,46 +8,41 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from cmape.assembly import Setup
 from cmape.errors import InputError
 from cmape.language.reads import Binding
 from cmape.plan.htn.search import Query, Result
-from cmape.service.searcher import Job, Recipe
+from cmape.service.searcher import Job, Recipe, Work
 
 MAX_WAITING = 16
 SEARCH_SECONDS = 120.0
+T = TypeVar("T")
 
 
-class SearchWorker:
-    """A `Worker` for one Setup. A search that it cannot do ends in `InputError`, so the loop tries again later."""
+class WorkerProcess:
+    """Does work for one Setup, in turn. Work that it cannot do, or not in twice `seconds`, ends in `InputError`."""
 
-    def __init__(self, setup: Setup, seconds: float = SEARCH_SECONDS, wake: Callable[[], None] = lambda: None) -> None:
-        self._wake = wake
+    def __init__(self, setup: Setup, seconds: float, purpose: str) -> None:
+        self._purpose = purpose
         self._recipe, self._seconds = Recipe.of(setup), seconds
-        self._jobs: queue.SimpleQueue[tuple[Job, Future[Result]] | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[tuple[Work[Any], Future[Any]] | None] = queue.SimpleQueue()
         self._feeder = threading.Thread(target=self._feed, name="worker", daemon=True)
         self._process: subprocess.Popen[bytes] | None = None
         self._spawning = threading.Lock()
         self._closed = False
         self._taken = self._finished = 0
 
-    @property
-    def searches(self) -> int:
-        """How many are running or waiting."""
-        return self._taken - self._finished
-
-    def __call__(self, intent: str, snapshot: Any, binding: Binding, query: Query) -> Future[Result]:
-        future: Future[Result] = Future()
-        future.add_done_callback(lambda _: self._wake())
-        if self.searches > MAX_WAITING:
-            future.set_exception(InputError(f"{MAX_WAITING} long searches are already waiting"))
-            return future
-        if not self._taken:
-            self._feeder.start()
-        self._taken += 1
-        self._jobs.put((Job(str(intent), snapshot, binding, query, self._seconds), future))
+    def submit(self, work: Work[T]) -> Future[T]:
+        future: Future[T] = Future()
+        with self._spawning:
+            if self._closed:
+                raise InputError(f"the process for {self._purpose} was stopped")
+            if not self._taken:
+                self._feeder.start()
+            self._taken += 1
+            self._jobs.put((work, future))
         return future
 
     def close(self) -> None:
@@ -60,14 +55,13 @@ class SearchWorker:
 
     def _feed(self) -> None:
         while item := self._jobs.get():
-            # A search ends itself in time, so one that takes twice as long hangs.
             watchdog = threading.Timer(2 * self._seconds, self._kill)
             watchdog.start()
             try:
                 answer = self._exchange(item[0])
             except (OSError, EOFError, pickle.UnpicklingError):
                 self._bury()
-                answer = InputError("the process for long searches died or hung; the next search starts another")
+                answer = InputError(f"the process for {self._purpose} died or hung; another is started when needed")
             finally:
                 watchdog.cancel()
             self._finished += 1
@@ -78,8 +72,8 @@ class SearchWorker:
             del item
         self._bury()
 
-    def _exchange(self, job: Job) -> Result | InputError:
-        messages: list[Recipe | Job] = [job]
+    def _exchange(self, job: Work[T]) -> T | InputError:
+        messages: list[Recipe | Work[T]] = [job]
         with self._spawning:
             if self._closed:
                 raise EOFError
@@ -95,7 +89,7 @@ class SearchWorker:
         for message in messages:
             pickle.dump(message, requests)
         requests.flush()
-        answer: Result | InputError = pickle.load(answers)
+        answer: T | InputError = pickle.load(answers)
         return answer
 
     def _kill(self) -> None:
@@ -107,3 +101,25 @@ class SearchWorker:
             with suppress(OSError), process:
                 process.kill()
             self._process = None
+
+
+class SearchWorker(WorkerProcess):
+    """A `Worker`. After a search that it cannot do, the loop tries again later."""
+
+    def __init__(self, setup: Setup, seconds: float = SEARCH_SECONDS, wake: Callable[[], None] = lambda: None) -> None:
+        super().__init__(setup, seconds, "long searches")
+        self._wake = wake
+
+    @property
+    def searches(self) -> int:
+        """How many are running or waiting."""
+        return self._taken - self._finished
+
+    def __call__(self, intent: str, snapshot: Any, binding: Binding, query: Query) -> Future[Result]:
+        if self.searches > MAX_WAITING:
+            future: Future[Result] = Future()
+            future.set_exception(InputError(f"{MAX_WAITING} long searches are already waiting"))
+        else:
+            future = self.submit(Job(str(intent), snapshot, binding, query, self._seconds))
+        future.add_done_callback(lambda _: self._wake())
+        return future

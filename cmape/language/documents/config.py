@@ -6,7 +6,19 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from cmape.errors import InputError
-from cmape.language.documents.fields import Count, Many, Objects, Period, Spec, Whole, Word, number, one_of
+from cmape.language.documents.fields import (
+    Count,
+    Duration,
+    Flag,
+    Many,
+    Objects,
+    Period,
+    Spec,
+    Whole,
+    Word,
+    number,
+    one_of,
+)
 from cmape.language.documents.policies import ModeName
 from cmape.language.documents.text import place_of
 from cmape.language.types import DURATION
@@ -30,6 +42,14 @@ class BreakerSpec(Spec):
 
     failures: Count = 20
     within: Period = 300.0
+
+
+class ModelsSpec(Spec):
+    """How the daemon looks after its learners. A `retrain_every` of 0 is never."""
+
+    retrain_every: Duration = 86400.0
+    keep: Count = 10
+    fall_back: Flag = True
 
 
 class SecretSpec(Spec):
@@ -84,3 +104,4 @@ class ConfigSpec(Spec):
     reconcile_every: Period = 60.0
     retention: Period = 7 * 86400.0
     breaker: BreakerSpec = Field(default_factory=BreakerSpec.model_construct)
+    models: ModelsSpec = Field(default_factory=ModelsSpec.model_construct)

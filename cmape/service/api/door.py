@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cmape.experiments.modelfile import MAX_BYTES
 from cmape.language.documents.config import ApiSpec
 from cmape.service.api.wire import reply
 from cmape.service.metrics import Metrics
@@ -18,6 +19,8 @@ from cmape.service.settings import Token
 OPEN_PATHS = ("/metrics", "/-/healthy", "/-/ready")
 _BODY_WITHIN = 10.0
 _LONGEST_USER = 64
+# Room for a model file in Base64.
+_LARGEST_MODEL_BODY = MAX_BYTES * 3 // 2
 
 
 class Door:
@@ -48,7 +51,7 @@ class Door:
             try:
                 headers = dict(scope["headers"])
                 scope["who"] = self._admit(scope["method"], headers)
-                body = await self._body(headers, receive)
+                body = await self._body(headers, receive, self._largest_body(scope))
             except HTTPException as refusal:
                 response = reply({"detail": refusal.detail}, refusal.status_code, refusal.headers)
                 await response(scope, receive, counted)
@@ -82,8 +85,13 @@ class Door:
             raise HTTPException(422, f"Cmape-User is at most {_LONGEST_USER} printable characters")
         return f"{token.name} ({user})" if user else token.name
 
-    async def _body(self, headers: dict[bytes, bytes], receive: Receive) -> bytes:
-        most, declared = self._limits.max_body, int(headers.get(b"content-length", 0))
+    def _largest_body(self, scope: Scope) -> int:
+        path = scope["path"]
+        model = scope["method"] == "POST" and path.startswith("/api/v1/models/") and path.endswith("/versions")
+        return _LARGEST_MODEL_BODY if model else self._limits.max_body
+
+    async def _body(self, headers: dict[bytes, bytes], receive: Receive, most: int) -> bytes:
+        declared = int(headers.get(b"content-length", 0))
         body, more = bytearray(), bool(declared) or b"transfer-encoding" in headers
         try:
             async with asyncio.timeout(_BODY_WITHIN if more else None):
