@@ -24,7 +24,6 @@ class Advice:
         """The recent mean of its plans' predicted rewards, or None if it has had no plan lately."""
         return self.values.get(method)
 
-    def note(self, method: str, predicted: float | None) -> None:
-        if predicted is not None:
-            mean = self.values.get(method, predicted)
-            self.values[method] = mean + _WEIGHT * (predicted - mean)
+    def note(self, method: str, predicted: float) -> None:
+        mean = self.values.get(method, predicted)
+        self.values[method] = mean + _WEIGHT * (predicted - mean)

@@ -71,11 +71,12 @@ Strategy = Callable[[Turn], Iterator[Pick]]
 
 
 def cheapest(turn: Turn, label: bool = False, method: str | None = None) -> Iterator[Plan]:
-    """The best plans by the domain's costs. A plan may come more than once."""
+    """The best plans by the domain's costs."""
+    given: Sequence[Plan] = ()
     for width in _WIDTHS:
         plans = turn.search(Query(top=width, label=label, method=method))
-        yield from plans
-        if len(plans) < width:
+        yield from (found for found in plans if all(found.steps != other.steps for other in given))
+        if len(given := plans) < width:
             return
 
 
@@ -138,41 +139,36 @@ def learn_then_plan(turn: Turn) -> Iterator[Pick]:
     """
     advice = turn.advice()
     predicted = {method: advice.of(method) for method in turn.methods()}
-    expanded: dict[str, Plan] = {}
+    searches = {method: cheapest(turn, method=method) for method in predicted}
+    plans: dict[str, Plan] = {}
+    turned_down: set[str] = set()
 
     def expand(method: str) -> None:
-        if (found := next(cheapest(turn, method=method), None)) is None:
-            advice.note(method, None)
+        if (found := next(searches[method], None)) is None:
             del predicted[method]
-        else:
-            expanded[method], predicted[method] = found, turn.predict(found)
-            advice.note(method, predicted[method])
+            return
+        value = turn.predict(found)
+        plans[method], predicted[method] = found, value
+        if method not in turned_down:
+            advice.note(method, value)
 
     for method in [method for method, value in predicted.items() if value is None]:
         expand(method)
-    picked: list[tuple[str, Sequence[tuple[Option, Estimate]]]] = []
-    may_explore = True
     while predicted:
         methods = list(predicted)
         options = [Option(turn.macro(method), predicted[method] or 0.0) for method in methods]
         estimates = turn.estimate(options)
         first = by_evidence(options, estimates)[0]
-        if methods[first] not in expanded:
+        if methods[first] not in plans:
             expand(methods[first])
             continue
-        among = list(zip(options, estimates, strict=True))
-        trial = worth_trying(options, estimates, first, turn.explore, turn.random) if may_explore else None
-        may_explore = False
-        if trial is not None and methods[trial] not in expanded:
+        trial = None if turned_down else worth_trying(options, estimates, first, turn.explore, turn.random)
+        if trial is not None and methods[trial] not in plans:
             expand(methods[trial])
-        method = methods[trial if trial is not None and methods[trial] in predicted else first]
-        option = Option(turn.macro(method), predicted.pop(method) or 0.0)
-        picked.append((method, among))
-        yield Pick(expanded[method], option, among, explores=method != methods[first])
-    # Other bindings of the same methods, for when these have all failed or been refused.
-    for method, weighed in picked:
-        for found in cheapest(turn, method=method):
-            yield Pick(found, Option(turn.macro(method), turn.predict(found)), weighed)
+        method = methods[trial if trial is not None and methods[trial] in plans else first]
+        option, among = Option(turn.macro(method), predicted[method] or 0.0), list(zip(options, estimates, strict=True))
+        yield Pick(plans.pop(method), option, among, explores=method != methods[first])
+        turned_down.add(method)
 
 
 STRATEGIES: dict[str, Strategy] = {
