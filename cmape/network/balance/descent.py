@@ -45,7 +45,7 @@ class Descent:
     def prove(self, prices: Floats) -> float:
         """The bound that these prices give, which is kept if it is the best.
 
-        Whatever the routing, flows pay at least for their cheapest paths, and arcs earn at most peak * capacity * price.
+        In any routing, flows pay at least for their cheapest paths, and an arc earns at most peak * capacity * price.
         """
         earned = float(prices @ self.network.capacity)
         if not earned > 0:

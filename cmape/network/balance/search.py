@@ -49,6 +49,7 @@ class Search(NamedTuple):
     link: Ints  # by label, its last arc, the label that it extends, and the one settled at its node before it
     heap: Ints
     heap_cost: Floats
+    reached: Ints  # the nodes in order of their least cost, then -1
 
     @classmethod
     def build(cls, network: Network, bounded: bool) -> "Search":
@@ -56,7 +57,7 @@ class Search(NamedTuple):
         labels = 2 + len(graph.arcs) * (_LABELS_PER_ARC if bounded else 1)
         by_node = np.empty(nodes, np.int64), np.empty((nodes, 3))
         by_label = np.empty((labels, 2)), np.empty((labels, 3), np.int64), np.empty(labels, np.int64), np.empty(labels)
-        return cls(graph, network.delay, network.transit, *by_node, *by_label)
+        return cls(graph, network.delay, network.transit, *by_node, *by_label, np.empty(nodes + 1, np.int64))
 
 
 COST, DELAY, SETTLED = range(3)
@@ -71,7 +72,7 @@ def explore(search: Search, source: int, bounded: bool, price: Floats) -> float:
         search.latest[node] = -1
         offer[node, COST] = offer[node, DELAY] = offer[node, SETTLED] = np.inf
     value[0, COST] = value[0, DELAY] = offer[source, COST] = offer[source, DELAY] = 0.0
-    search.heap[0], made, size, exact_below = 0, 1, 1, np.inf
+    search.heap[0], made, size, nodes, exact_below = 0, 1, 1, 0, np.inf
     while size:
         label = search.heap[0]
         size -= 1
@@ -80,6 +81,8 @@ def explore(search: Search, source: int, bounded: bool, price: Floats) -> float:
         cost, delay = value[label, COST], value[label, DELAY]
         if delay >= offer[node, SETTLED]:
             continue
+        search.reached[nodes] = node
+        nodes += search.latest[node] < 0
         link[label, EARLIER], search.latest[node], offer[node, SETTLED] = search.latest[node], label, delay
         if label and not search.transit[node]:
             continue
@@ -97,6 +100,7 @@ def explore(search: Search, source: int, bounded: bool, price: Floats) -> float:
             _rise(search.heap, search.heap_cost, size, made, dearer)
             made += 1
             size += 1
+    search.reached[nodes] = -1
     return exact_below
 
 
