@@ -45,6 +45,10 @@ class Client:
 
     def call(self, method: str, *path: str, body: Any = None, **query: Any) -> Any:
         """The JSON of an answer from under /api/v1. What is None in the body or the query is left out."""
+        return self.exchange(method, *path, body=body and _given(body), **query)[1]
+
+    def exchange(self, method: str, *path: str, body: Any = None, **query: Any) -> tuple[int, Any]:
+        """The status too. The body goes as it is, and a refusal that has no `detail` is an answer like any other."""
         # A dot is escaped too, so that a name such as `..` is not taken for a step in the path.
         parts = "/".join(quote(part, safe="", errors="replace").replace(".", "%2E") for part in path)
         try:
@@ -54,7 +58,7 @@ class Client:
                     f"{self.url}/api/v1/{parts}",
                     headers=self._headers,
                     params=_given(query),
-                    json=body and _given(body),
+                    json=body,
                 )
             answer = response.json()
         except (httpx.InvalidURL, httpx.UnsupportedProtocol):
@@ -67,9 +71,9 @@ class Client:
             raise Declined(f"what answers at {self.url} is not a cmape daemon") from None
         if response.status_code == 401:
             raise InputError(f"the daemon at {self.url} does not know this token; set CMAPE_TOKEN to one of its own")
-        if not response.is_success:
+        if not response.is_success and (response.status_code != 409 or "detail" in answer):
             raise (InputError if response.status_code in _BAD_INPUT else Declined)(answer["detail"])
-        return answer
+        return response.status_code, answer
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:

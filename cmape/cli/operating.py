@@ -3,30 +3,23 @@
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from cmape.cli import wording
-from cmape.cli.output import log_to_stderr, print_json
+from cmape.cli.output import log_to_stderr
+from cmape.cli.remote import Json, StateDir, Url, daemon_at, show
 from cmape.errors import InputError
 from cmape.network import units
 from cmape.service import state
 
-if TYPE_CHECKING:
-    from cmape.cli.client import Client
-
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Url = Annotated[str | None, Option(envvar="CMAPE_URL", help="The daemon's address. [default: from its state folder]")]
-StateDir = Annotated[
-    Path | None, Option(envvar="CMAPE_STATE_DIR", metavar="DIR", help="The daemon's state. [default: under .cmape/]")
-]
 Config = Annotated[Path | None, Option(metavar="FILE", help="The Config that names the database.")]
 ChangeId = Annotated[int, Argument(metavar="CHANGE", help="Its number, as status and history show it.")]
 Intent = Annotated[str | None, Argument(help="One intent. [default: the whole loop]")]
@@ -35,28 +28,6 @@ Intent = Annotated[str | None, Argument(help="One intent. [default: the whole lo
 class Kind(StrEnum):
     link = "link"
     node = "node"
-
-
-@contextmanager
-def _daemon(url: str | None, state_dir: Path | None) -> Iterator["Client"]:
-    from cmape.cli.client import Client, Declined
-
-    try:
-        yield Client(url, state_dir)
-    except Declined as error:
-        print(f"cmape: {wording.escaped(str(error))}", file=sys.stderr)
-        raise typer.Exit(1) from None
-    except InputError as error:
-        raise InputError(wording.escaped(error.cause), error.place) from None
-
-
-def _show(answer: Any, as_json: bool, words: Callable[[Any], Iterable[str]], *, good: bool = True) -> None:
-    if as_json:
-        print_json(answer)
-    else:
-        print("\n".join(map(wording.escaped, words(answer))))
-    if not good:
-        raise typer.Exit(1)
 
 
 def _moment(text: str, direction: int) -> float:
@@ -90,9 +61,9 @@ def run(
 
 def status(url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
     """Show the daemon's state and intents. Exits with 1 if it is not ready."""
-    with _daemon(url, state_dir) as daemon:
+    with daemon_at(url, state_dir) as daemon:
         answer = daemon.call("GET", "status")
-    _show(answer, json, wording.status, good=answer["ready"])
+    show(answer, json, wording.status, good=answer["ready"])
 
 
 def history(
@@ -111,19 +82,19 @@ def history(
     filters = {"intent": intent, "status": status, "subject": subject, "since": since and _moment(since, -1)}
     if [acts, change is not None, any(filters.values())].count(True) > 1:
         raise InputError("give a CHANGE, or --acts, or filters for the list of changes")
-    with _daemon(url, state_dir) as daemon:
+    with daemon_at(url, state_dir) as daemon:
         if acts:
-            _show(daemon.call("GET", "acts", limit=limit), json, wording.acts)
+            show(daemon.call("GET", "acts", limit=limit), json, wording.acts)
         elif change is not None:
-            _show(daemon.call("GET", "changes", str(change)), json, wording.whole_change)
+            show(daemon.call("GET", "changes", str(change)), json, wording.whole_change)
         else:
-            _show(daemon.call("GET", "changes", limit=limit, **filters), json, wording.changes)
+            show(daemon.call("GET", "changes", limit=limit, **filters), json, wording.changes)
 
 
 def _move(verb: str, change: int, wanted: tuple[str, ...], url: str | None, folder: Path | None, json: bool) -> None:
-    with _daemon(url, folder) as daemon:
+    with daemon_at(url, folder) as daemon:
         answer = daemon.call("POST", "changes", str(change), verb)
-    _show(answer, json, wording.change, good=answer["status"] in wanted)
+    show(answer, json, wording.change, good=answer["status"] in wanted)
 
 
 def approve(change: ChangeId, url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
@@ -149,14 +120,14 @@ def pause(
     json: Json = False,
 ) -> None:
     """Start no more changes, even after a restart. Those that are running go on."""
-    with _daemon(url, state_dir) as daemon:
-        _show(daemon.call("POST", "pause", body={"intent": intent, "reason": reason}), json, wording.brakes)
+    with daemon_at(url, state_dir) as daemon:
+        show(daemon.call("POST", "pause", body={"intent": intent, "reason": reason}), json, wording.brakes)
 
 
 def resume(intent: Intent = None, url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
     """End a pause, and try again what was given up or held back."""
-    with _daemon(url, state_dir) as daemon:
-        _show(daemon.call("POST", "resume", body={"intent": intent}), json, wording.brakes)
+    with daemon_at(url, state_dir) as daemon:
+        show(daemon.call("POST", "resume", body={"intent": intent}), json, wording.brakes)
 
 
 def drain(
@@ -174,9 +145,9 @@ def drain(
     if back and (start or until or duration):
         raise InputError("--back takes no window")
     window = {"from": start and _moment(start, 1), "until": until and _moment(until, 1), "duration": duration}
-    with _daemon(url, state_dir) as daemon:
+    with daemon_at(url, state_dir) as daemon:
         answer = daemon.call("DELETE" if back else "PUT", "drains", kind, name, body=None if back else window)
-    _show(answer, json, wording.drain, good=answer["state"] not in ("draining", "returning"))
+    show(answer, json, wording.drain, good=answer["state"] not in ("draining", "returning"))
 
 
 @contextmanager
@@ -204,7 +175,7 @@ def backup(file: Path, config: Config = None, state_dir: StateDir = None, json: 
 
     with _database(config, state_dir) as url:
         backup.backup(url, file)
-    _show({"file": str(file), "bytes": file.stat().st_size}, json, lambda _: [f"Backed up to {file}."])
+    show({"file": str(file), "bytes": file.stat().st_size}, json, lambda _: [f"Backed up to {file}."])
 
 
 def restore(file: Path, config: Config = None, state_dir: StateDir = None, json: Json = False) -> None:
@@ -215,7 +186,7 @@ def restore(file: Path, config: Config = None, state_dir: StateDir = None, json:
     with _database(config, state_dir, create=True) as url:
         backup.restore(file, url)
     label = Database(url).label
-    _show({"file": str(file), "database": label}, json, lambda _: [f"Restored {file} to {label}."])
+    show({"file": str(file), "database": label}, json, lambda _: [f"Restored {file} to {label}."])
 
 
 COMMANDS: list[Callable[..., None]] = [

@@ -8,24 +8,30 @@ from cmape.network.units import show_duration
 
 Json = dict[str, Any]
 
+_NAMES_SHOWN, _LINES_SHOWN, _ORDERS_SHOWN = 3, 200, 20
+
 
 def escaped(text: str) -> str:
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
-def _when(moment: float) -> str:
+def when(moment: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
 
 
-def _table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
+def table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
     cells = [[escaped(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
+def _first(items: Sequence[str], most: int) -> list[str]:
+    return [*items[:most], f"and {len(items) - most:,} more"] if len(items) > most else list(items)
+
+
 def _title(change: Json) -> str:
-    subject = ", ".join(change["subject"])
+    subject = ", ".join(_first(change["subject"], _NAMES_SHOWN))
     return f"{change['intent']}({subject})" if subject else str(change["intent"])
 
 
@@ -41,28 +47,30 @@ def change(change: Json) -> Iterator[str]:
 
 def whole_change(whole: Json) -> Iterator[str]:
     yield from change(whole)
-    for branch in whole["tree"]:
+    for branch in whole["tree"][:_LINES_SHOWN]:
         method = "" if branch["method"] is None else f" by {branch['method'] or 'nothing: it holds already'}"
         yield f"{'  ' * (branch['depth'] + 1)}{branch['summary']}{method}"
+    if len(whole["tree"]) > _LINES_SHOWN:
+        yield f"  and {len(whole['tree']) - _LINES_SHOWN:,} more lines, which --json shows"
     for wave in whole["waves"]:
         undoes = "" if wave["undoes"] is None else f", undoing wave {wave['undoes']}"
-        results = [
-            f"{order['action']} {order['result'] or 'is in flight'} {order['error']}" for order in wave["orders"]
-        ]
-        yield f"wave {wave['number']} at {_when(wave['at'])}{undoes}: {'; '.join(map(str.strip, results))}"
+        orders = sorted(wave["orders"], key=lambda order: order["result"] == "done")
+        results = [f"{order['action']} {order['result'] or 'is in flight'} {order['error']}" for order in orders]
+        shown = "; ".join(map(str.strip, _first(results, _ORDERS_SHOWN)))
+        yield f"wave {wave['number']} at {when(wave['at'])}{undoes}: {shown}"
 
 
 def changes(page: Json) -> Iterable[str]:
-    rows = [(c["id"], _when(c["at"]), c["status"], f"{_title(c)}: {c['summary']}{_note(c)}") for c in page["items"]]
-    return _table([("CHANGE", "TIME", "STATUS", "WHAT"), *reversed(rows)])
+    rows = [(c["id"], when(c["at"]), c["status"], f"{_title(c)}: {c['summary']}{_note(c)}") for c in page["items"]]
+    return table([("CHANGE", "TIME", "STATUS", "WHAT"), *reversed(rows)])
 
 
 def acts(page: Json) -> Iterable[str]:
     rows = [
-        (_when(act["at"]), act["who"], f"{act['what']} {act['target']}", act["detail"].get("reason", ""))
+        (when(act["at"]), act["who"], f"{act['what']} {act['target']}", act["detail"].get("reason", ""))
         for act in page["items"]
     ]
-    return _table([("TIME", "WHO", "WHAT", "REASON"), *reversed(rows)])
+    return table([("TIME", "WHO", "WHAT", "REASON"), *reversed(rows)])
 
 
 def brakes(state: Json) -> Iterator[str]:
@@ -70,11 +78,11 @@ def brakes(state: Json) -> Iterator[str]:
         yield "The loop is running."
     held = [("The loop is paused", state["paused"])] if state["paused"] else []
     for what, how in [*held, *((f"{name} is stopped", how) for name, how in state["stopped"].items())]:
-        yield f"{what}, by {how['by']} since {_when(how['at'])}" + (f": {how['reason']}" if how["reason"] else ".")
+        yield f"{what}, by {how['by']} since {when(how['at'])}" + (f": {how['reason']}" if how["reason"] else ".")
 
 
 def drain(drain: Json) -> Iterator[str]:
-    window = "".join(f" {word} {_when(drain[word])}" for word in ("from", "until") if drain[word] is not None)
+    window = "".join(f" {word} {when(drain[word])}" for word in ("from", "until") if drain[word] is not None)
     state = "scheduled to be drained" if drain["state"] == "scheduled" else drain["state"]
     yield f"The {drain['kind']} {drain['name']} is {state}{window}."
 
@@ -98,7 +106,7 @@ def status(status: Json) -> Iterator[str]:
     for proposal in status["proposals"]:
         yield from change(proposal)
     yield ""
-    yield from _table([("INTENT", "STATE", "MODE", "STRATEGY", "LEARNING"), *map(_intent, status["intents"])])
+    yield from table([("INTENT", "STATE", "MODE", "STRATEGY", "LEARNING"), *map(_intent, status["intents"])])
     broken = [(intent, each) for intent in status["intents"] for each in intent["violations"][:3]]
     if broken:
         yield ""

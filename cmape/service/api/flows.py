@@ -37,8 +37,8 @@ def _owner(facts: Facts, id: int) -> str | None:
 
 
 def _check_name(facts: Facts, name: str) -> None:
-    """A slice names its virtual links SLICE/1, SLICE/2 and so on."""
-    link = re.fullmatch("(.+)/[1-9][0-9]*", name)
+    """A slice names its virtual links SLICE/1, SLICE/2 and so on, or SLICE/1~2 where such a name is taken."""
+    link = re.fullmatch("(.+)/[1-9][0-9]*(?:~[0-9]+)?", name)
     if link and "Slice" in facts.tables and facts["Slice"].find(link[1]):
         raise HTTPException(409, f"the name {name!r} is kept for a virtual link of the slice {link[1]!r}")
 
