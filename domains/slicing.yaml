@@ -2,54 +2,26 @@ apiVersion: cmape/v1
 kind: Domain
 metadata:
   name: slicing
-  description: Admit or refuse a slice, place it again after a failure, and release it. Money is per minute.
+  description: Admit, amend or refuse a slice, place it again after a failure, and release it. Money is per minute.
 spec:
   uses: [routing, slicing]
-
-  types:
-    Tariff:
-      core_cpu: {type: float, description: what a unit of core CPU costs}
-      edge_cpu: {type: float, description: what a unit of edge CPU costs}
-      markup: {type: float, description: CPU sells for this many times its cost}
-      unit: {type: rate, description: the unit of bandwidth}
-      unit_price: {type: float, description: what a unit of bandwidth sells for}
-      hop: {type: float, description: what a unit of bandwidth costs on each link}
-    Template:
-      sst: int
-      tariff: Tariff
-      functions: list[VirtualNode]
-      links: list[VirtualLink]
-      most_hops: {type: int, default: 3, description: the longest path for a virtual link at admission}
-      cpu_cost:
-        type: float
-        derived: sum(f.cpu * (self.tariff.core_cpu if f.tier == 'core' else self.tariff.edge_cpu) for f in self.functions)
-      bandwidth: {type: rate, derived: sum(link.rate for link in self.links)}
-      hop_cost: {type: float, description: of a bit/s on one link, derived: self.tariff.hop / self.tariff.unit}
-      list_price:
-        type: float
-        derived: self.tariff.markup * self.cpu_cost + self.tariff.unit_price * self.bandwidth / self.tariff.unit
-    Slice:
-      offered:
-        type: list[Template]
-        description: the template for its sst; none if the request is not valid
-        derived: "[t for t in Template if t.sst == self.sst and self.duration > 0][:1]"
-      revenue:
-        type: float
-        derived: sum(t.list_price for t in self.offered) if self.price == None else self.price
-      placed:
-        type: bool
-        description: every function has a live host, and every virtual link a flow
-        derived: >
-          len(self.hosts) == len(self.functions) and len(self.flows) == len(self.links)
-          and all(host.up for host in self.hosts)
 
   objects:
     Tariff:
       standard: {core_cpu: 1, edge_cpu: 3, markup: 2, unit: 200 Mbit/s, unit_price: 37.5, hop: 5}
+    Pricing:
+      learned: {exempt_priority: 1}
+    # A quota has its tenant's name, and "*" stands for each tenant that has none:
+    # Quota:
+    #   acme: {slices: 20, cpu: 400, bandwidth: 5 Gbit/s}
+    #   "*": {slices: 5, priority: 0}
     Template:
       eMBB:
         sst: 1
         tariff: standard
+        users: 10000
+        sessions: 20000
+        throughput: 100 Mbit/s
         functions:
           - {name: C, tier: core, cpu: 15}
           - {name: E, tier: edge, cpu: 5}
@@ -58,6 +30,9 @@ spec:
       URLLC:
         sst: 2
         tariff: standard
+        users: 1000
+        sessions: 2000
+        throughput: 600 Mbit/s
         functions:
           - {name: C0, tier: core, cpu: 10}
           - {name: C1, tier: core, cpu: 10}
@@ -75,133 +50,285 @@ spec:
       MIoT:
         sst: 3
         tariff: standard
+        users: 100000
+        sessions: 100000
         functions:
           - {name: C, tier: core, cpu: 25}
 
+  types:
+    Template:
+      list_price: {type: float, derived: list_price(self)}
+    Slice:
+      placed:
+        type: bool
+        description: every function has a live host, and every link between two hosts a flow
+        derived: >
+          len(self.hosts) == len(self.functions) and len(self.flows) == self.remote_links
+          and all(host.up for host in self.hosts)
+      down:
+        type: bool
+        derived: not (self.placed and all(flow.connected for flow in self.flows))
+      offer:
+        type: list[Placement]
+        description: where it would run on the terms that it asks for, if it pays
+        derived: >
+          [placement for bid in bids(self) for placement in (
+             [as_placed(self)] if bid.functions == self.functions and bid.links == self.links
+             else hop_aware(self, bid.functions, bid.links, bid.most_hops)
+                  + [each.placement for each in evictions(self, bid.functions, bid.links, bid.most_hops)])]
+
   actions:
     admit:
-      params: {slice: Slice, template: Template, hosts: "list[Node]", profit: float}
-      when: slice.status == 'requested' and now < slice.expires and can_host(slice, template.functions, hosts)
+      params: &deal {slice: Slice, template: Template, hosts: "list[Node]", profit: float, carried: float}
+      when: >
+        slice.status == 'requested' and now < slice.expires
+        and any(bid.template == template and can_host(slice, bid.functions, hosts)
+                and not over_quota(slice, bid.functions, bid.links) for bid in bids(slice))
       set:
+        <<: &as_dealt
+          slice.template: template.name
+          slice.functions: bids(slice)[0].functions
+          slice.links: bids(slice)[0].links
+          slice.hosts: hosts
+          slice.carried: carried
+          slice.profit: profit
         slice.status: "'admitted'"
-        slice.functions: template.functions
-        slice.links: template.links
-        slice.hosts: hosts
-        slice.profit: profit
+        slice.demand: demand(slice)
         slice.expires: min(slice.expires, now + slice.duration)
+    agree:
+      description: Put an amendment in force.
+      params: *deal
+      when: >
+        slice.wanted != None and slice.status == 'admitted' and now < slice.expires
+        and any(bid.template == template and not over_quota(slice, bid.functions, bid.links)
+                and (can_host(slice, bid.functions, hosts) or (bid.functions == slice.functions and hosts == slice.hosts))
+                for bid in bids(slice))
+      set:
+        <<: *as_dealt
+        slice.expires: slice.expires + slice.wanted.duration - slice.duration
+        slice.duration: slice.wanted.duration
+        slice.price: slice.wanted.price
+        slice.profile: slice.wanted.profile
+        slice.wanted: None
+        slice.reason: "''"
+        slice.asking_price: None
     rehost:
-      params: {slice: Slice, hosts: "list[Node]"}
+      params: {slice: Slice, hosts: "list[Node]", carried: float}
       when: slice.status == 'admitted' and can_host(slice, slice.functions, hosts)
       set:
         slice.hosts: hosts
+        slice.carried: carried
+
     connect:
       description: Create the flow of a virtual link. It outranks flows of the default priority.
-      params: {slice: Slice, name: str, rate: rate, path: Path}
+      params: {slice: Slice, name: str, rate: rate, path: Path, max_delay: duration}
       when: slice.ended == inf and has_room(None, [path], rate)
-      create:
+      create: &a_flow
         flow: {type: Flow, name: name}
-      set:
+      set: &on_its_path
         flow.slice: slice
         flow.source: path.nodes[0]
         flow.target: path.nodes[-1]
         flow.rate: rate
+        flow.max_delay: max_delay
         flow.priority: 1 + max(0, slice.priority)
+        flow.protect: slice.priority > 0
         flow.paths: "[path]"
+      cost: 0
+    replace:
+      description: Put a flow of another rate in the place of one, in a single step.
+      params: {slice: Slice, name: str, rate: rate, path: Path, max_delay: duration, former: Flow}
+      when: slice.ended == inf and has_room(former, [path], rate)
+      create: *a_flow
+      set: *on_its_path
+      delete: former
       cost: 0
     rewire:
       description: Move the flow of a virtual link, ends and all.
-      params: {flow: Flow, path: Path}
+      params: {flow: Flow, path: Path, max_delay: duration}
       when: has_room(flow, [path], flow.rate)
       set:
         flow.source: path.nodes[0]
         flow.target: path.nodes[-1]
         flow.paths: "[path]"
+        flow.max_delay: max_delay
         flow.home: "[]"
+        flow.backup: "[]"
         flow.limit: inf
       cost: 0
+    disconnect:
+      params: {flow: Flow}
+      delete: flow
+      cost: 0
+
     refuse:
       params: {slice: Slice, reason: str}
       when: slice.status == 'requested'
-      set:
+      set: &refused
         slice.status: "'refused'"
         slice.reason: reason
         slice.ended: now
       cost: 10
+    decline:
+      description: Refuse a request for its price or for want of room. The price learns from it.
+      params: &counter {slice: Slice, reason: str, asking_price: float | None}
+      when: slice.status == 'requested'
+      set:
+        <<: *refused
+        slice.asking_price: asking_price
+        slice.demand: demand(slice)
+      cost: 10
+    keep:
+      description: Refuse an amendment.
+      params: *counter
+      when: slice.wanted != None
+      set:
+        slice.wanted: None
+        slice.reason: reason
+        slice.asking_price: asking_price
+      cost: 10
     release:
       params: {slice: Slice}
       when: slice.ended == inf and now >= slice.expires
-      set:
+      set: &released
         slice.status: "'released'"
+        slice.reason: "''"
+        slice.asking_price: None
+        slice.wanted: None
         slice.hosts: "[]"
+        slice.carried: 0
         slice.ended: now
       delete: slice.flows
+    evict:
+      description: End a slice early. With no cost, any number of these is better than a refusal.
+      params: {slice: Slice, by: Slice}
+      when: slice.status == 'admitted' and slice.priority < by.priority
+      set:
+        <<: *released
+        slice.reason: "'it was pre-empted by a slice of priority ' + str(by.priority)"
+        slice.expires: min(slice.expires, now)
+      delete: slice.flows
+      cost: 0
 
   tasks:
     decide:
       params: {slice: Slice}
       methods:
         hop_aware:
-          choose: {t: slice.offered, placement: "hop_aware(slice, t.functions, t.links, t.most_hops)"}
+          description: Admit it on hosts with few hops between them.
+          choose: &near
+            bid: bids(slice)
+            placement: hop_aware(slice, bid.functions, bid.links, bid.most_hops)
           features: []
-          do:
-            - embed(slice, t, placement)
+          do: embed(slice, placement)
         ranked:
-          choose: {t: slice.offered, placement: "ranked(slice, t.functions, t.links, t.most_hops)"}
+          description: Admit it on the emptiest hosts, as SARA does. This is a learner's to choose.
+          when: >
+            any(bid.revenue - bid.cpu_cost - bid.hop_cost * p.carried >= max(rent(slice, p.hosts, p.carried), 1e-9)
+                for bid in bids(slice) for p in hop_aware(slice, bid.functions, bid.links, bid.most_hops))
+          choose: {bid: bids(slice), placement: "ranked(slice, bid.functions, bid.links, bid.most_hops)"}
+          features: []
+          do: embed(slice, placement)
+        pre_empt: &pre_empt
+          description: End slices of lower priority, for one that does not fit.
+          choose: {bid: bids(slice), room: "evictions(slice, bid.functions, bid.links, bid.most_hops)"}
           features: []
           do:
-            - embed(slice, t, placement)
-        too_cheap:
-          choose:
-            # Most prices cover even the longest paths, and need no search.
-            t: "[t for t in slice.offered if not slice.revenue > t.cpu_cost + t.hop_cost * t.most_hops * t.bandwidth]"
-            cost: >
-              [t.cpu_cost + t.hop_cost * min([
-                 sum(wire.rate * len(wire.path.links) for wire in placement.wires)
-                 for placement in hop_aware(slice, t.functions, t.links, t.most_hops)
-                                  + ranked(slice, t.functions, t.links, t.most_hops)], default=0)]
-          where: not slice.revenue > cost
+            - for: {victim: room.victims}
+              do: evict(victim, slice)
+            - embed(slice, room.placement)
+        over_quota: &over_quota
+          choose: {bid: bids(slice), why: "over_quota(slice, bid.functions, bid.links)"}
           features: []
-          do:
-            - refuse(slice, 'the price ' + str(slice.revenue) + ' is not above the cost, ' + str(cost))
-        no_room:
-          choose: {t: slice.offered}
-          where: >
-            not hop_aware(slice, t.functions, t.links, t.most_hops)
-            and not ranked(slice, t.functions, t.links, t.most_hops)
+          do: turn_down(slice, why, None, false)
+        too_cheap: &too_cheap
+          choose: &costed
+            bid: bids(slice)
+            placement: slice.offer
+            cost: "[bid.cpu_cost + bid.hop_cost * placement.carried]"
+          where: not bid.revenue > cost
           features: []
-          do:
-            - refuse(slice, shortage(slice, t.functions, t.links))
-        decline:
-          description: Keep scarce CPU for requests that pay more. This is the learner's to choose.
-          choose:
-            t: slice.offered
-            tier: "[f.tier for f in t.functions if cpu_share(f.tier) > 80%][:1]"
-          where: hop_aware(slice, t.functions, t.links, t.most_hops)
+          do: >
+            counter(slice, 'the price ' + str(bid.revenue) + ' is not above the cost, ' + str(cost),
+                    cost + asking_rent(slice, placement.hosts, placement.carried))
+        decline: &decline
+          description: Keep scarce capacity for requests that pay more, by the learned price.
+          choose: *costed
+          where: bid.revenue > cost and bid.revenue - cost < rent(slice, placement.hosts, placement.carried)
           features: []
-          do:
-            - refuse(slice, tier + ' CPU is scarce, and is kept for requests that pay more')
-        no_template:
-          when: not any(t.sst == slice.sst for t in Template)
-          do:
-            - refuse(slice, 'there is no template for sst ' + str(slice.sst))
-        no_duration:
-          when: not slice.duration > 0
-          do:
-            - refuse(slice, 'its duration must be above 0')
+          do: >
+            counter(slice, 'capacity is scarce, and is kept for requests that pay more than ' + str(bid.revenue),
+                    cost + asking_rent(slice, placement.hosts, placement.carried))
+        no_room: &no_room
+          choose: {bid: bids(slice), why: "[shortage(slice, bid.functions, bid.links)]"}
+          where: why != ''
+          features: []
+          do: turn_down(slice, why, None, crowded_out(slice, bid.functions, bid.links))
+        not_offered: &not_offered
+          choose: {why: not_offered(slice)}
+          features: []
+          do: turn_down(slice, why, None, false)
+
+    amend:
+      params: {slice: Slice}
+      methods:
+        extend:
+          description: Another duration or price, on the same hosts and paths.
+          choose: {bid: bids(slice)}
+          where: bid.functions == slice.functions and bid.links == slice.links
+          do: embed(slice, as_placed(slice))
+        resize:
+          choose: *near
+          where: bid.functions != slice.functions or bid.links != slice.links
+          features: []
+          do: embed(slice, placement)
+        pre_empt: *pre_empt
+        over_quota: *over_quota
+        too_cheap: *too_cheap
+        decline: *decline
+        no_room: *no_room
+        not_offered: *not_offered
 
     embed:
-      params: {slice: Slice, t: Template, placement: Placement}
+      description: Take a placement, if the profit covers the learned price of what it consumes.
+      params: {slice: Slice, placement: Placement}
       methods:
-        at_a_profit:
-          choose:
-            profit: "[slice.revenue - t.cpu_cost - t.hop_cost * sum(w.rate * len(w.path.links) for w in placement.wires)]"
-          where: profit > 0
+        anew:
+          when: slice.status == 'requested'
+          choose: &profit
+            bid: bids(slice)
+            profit: "[bid.revenue - bid.cpu_cost - bid.hop_cost * placement.carried]"
+          where: &covers_rent profit > 0 and profit >= rent(slice, placement.hosts, placement.carried)
           features: []
           do:
-            - admit(slice, t, placement.hosts, profit)
+            - admit(slice, bid.template, placement.hosts, profit, placement.carried)
             - for: {wire: placement.wires}
-              do:
-                - connect(slice, wire.name, wire.rate, wire.path)
+              do: connect(slice, wire.name, wire.rate, wire.path, wire.max_delay)
+        amended:
+          when: slice.status == 'admitted'
+          choose: *profit
+          where: *covers_rent
+          features: []
+          do:
+            - for: {wires: "[placement.wires]"}
+              where: bid.functions != slice.functions or bid.links != slice.links
+              do: lay_all(slice, wires)
+            - agree(slice, bid.template, placement.hosts, profit, placement.carried)
+
+    counter:
+      params: {slice: Slice, why: str, least: float}
+      methods:
+        with_a_price:
+          choose: {price: "[(int(least * 100 + 1e-6) + 1) / 100]"}
+          features: []
+          do: turn_down(slice, why + '; ' + str(price) + ' would have been accepted', price, true)
+
+    turn_down:
+      params: {slice: Slice, why: str, asking_price: float | None, is_demand: bool}
+      methods:
+        demand: {when: is_demand, do: "decline(slice, why, asking_price)"}
+        request: {when: not is_demand, do: "refuse(slice, why)"}
+        amendment: {when: slice.status == 'admitted', do: "keep(slice, why, asking_price)"}
 
     place_again:
       description: Move what has to move. A slice that was admitted may take longer paths than a new one.
@@ -209,30 +336,54 @@ spec:
       methods:
         nearby:
           choose: {placement: "hop_aware(slice, slice.functions, slice.links, 8)"}
-          do: &move_there
-            - for: {wire: placement.wires}
-              do:
-                - lay(slice, wire)
-            - rehost(slice, placement.hosts)
+          do: move(slice, placement)
         last_resort:
           description: A drained host is better than none.
-          when: >
-            not (slice.placed and all(flow.connected for flow in slice.flows))
-            and not hop_aware(slice, slice.functions, slice.links, 8)
+          when: slice.down and not hop_aware(slice, slice.functions, slice.links, 8)
           choose: {placement: "despite_drains(slice, slice.functions, slice.links, 8)"}
-          do: *move_there
+          do: move(slice, placement)
+        pre_empt:
+          description: End slices of lower priority, for one that is down.
+          when: slice.down and not despite_drains(slice, slice.functions, slice.links, 8)
+          choose: {room: "evictions(slice, slice.functions, slice.links, 8)"}
+          do:
+            - for: {victim: room.victims}
+              do: evict(victim, slice)
+            - move(slice, room.placement)
+
+    move:
+      params: {slice: Slice, placement: Placement}
+      methods:
+        flows_first:
+          do:
+            - lay_all(slice, placement.wires)
+            - rehost(slice, placement.hosts, placement.carried)
+
+    lay_all:
+      params: {slice: Slice, wires: "list[Wire]"}
+      methods:
+        in_turn:
+          do:
+            - for: {flow: slice.flows}
+              where: not any(flow.name in [wire.name, wire.replaces] for wire in wires)
+              do: disconnect(flow)
+            - for: {wire: wires}
+              do: lay(slice, wire)
 
     lay:
       params: {slice: Slice, wire: Wire}
       goal: >
         any(flow.name == wire.name and flow.connected and flow.paths == [wire.path] and flow.limit == inf
-            for flow in slice.flows)
+            and flow.max_delay == wire.max_delay for flow in slice.flows)
       methods:
         move:
           choose: {flow: slice.flows}
           where: flow.name == wire.name
-          do:
-            - rewire(flow, wire.path)
+          do: rewire(flow, wire.path, wire.max_delay)
+        replace:
+          choose: {flow: slice.flows}
+          where: flow.name == wire.replaces
+          do: replace(slice, wire.name, wire.rate, wire.path, wire.max_delay, flow)
         create:
-          do:
-            - connect(slice, wire.name, wire.rate, wire.path)
+          when: wire.replaces == ''
+          do: connect(slice, wire.name, wire.rate, wire.path, wire.max_delay)

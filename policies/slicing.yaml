@@ -60,20 +60,33 @@ spec:
   where: now < slice.expires
   ensure: slice.status != 'requested'
   by: decide(slice)
-  order_by: -slice.priority
+  # Requests that wait together are decided together: those that pay most for what they take go first.
+  order_by: [-slice.priority, -merit(slice)]
   otherwise: refuse(slice, 'it could not be set up')
   priority: 60
-  strategy: 1P2L
+  # The price learns under every strategy. With another one, a learner also chooses among the methods.
+  strategy: plan
   learn:
     observe:
       - slice.sst
       - cpu_share('core') > 80%
       - cpu_share('edge') > 80%
-    # Profit, less a rent for the CPU taken, which rises as the tier fills.
     reward: >
-      slice.profit - sum(
-        f.cpu * (1.5 * cpu_share('core') ** 0.3 if f.tier == 'core' else 2.1 * cpu_share('edge') ** 1.5)
-        for f in slice.functions)
+      slice.profit - old(sum(rent(slice, p.hosts, p.carried) for p in slice.offer)) if slice.hosts else 0
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: slices-amended
+  description: Every request to resize, extend or reprice a slice is granted or refused.
+spec:
+  for: {slice: Slice}
+  where: slice.status == 'admitted' and now < slice.expires
+  ensure: slice.wanted == None
+  by: amend(slice)
+  order_by: [-slice.priority, -merit(slice)]
+  otherwise: keep(slice, 'it could not be carried out', None)
+  priority: 65
 ---
 apiVersion: cmape/v1
 kind: Guard

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from cmape.apps.slicing.bookings import TRIGGERS
+from cmape.apps.slicing import bookings, market, placing, quotas
 from cmape.apps.slicing.functions import FUNCTIONS
 from cmape.apps.slicing.gauges import GAUGES
+from cmape.apps.slicing.rents import market_of
 from cmape.apps.slicing.scenario import populate
 from cmape.apps.slicing.types import RECORDS, TYPES
 from cmape.contracts import App
@@ -35,21 +36,27 @@ def _refuse_forgotten(facts: Facts) -> None:
 
 
 def _delete_ended(facts: Facts) -> None:
-    """Deletes the slices that ended long ago, and the oldest of the ended ones if they are too many."""
+    """Deletes the slices that ended long ago, and the oldest of the ended ones if they are too many.
+
+    The latest requests stay however old they are, since the price is learned from them.
+    """
     slices = facts["Slice"]
     ended = slices["ended"].array
     finished = np.flatnonzero(slices.exists.array & np.isfinite(ended))
     stale = max(int(np.count_nonzero(ended[finished] < facts.now - KEPT_SECONDS)), len(finished) - MOST_KEPT)
+    remembered = market.remembered(facts, market_of(facts))
     for slice in finished[ended[finished].argsort(kind="stable")[:stale]].tolist():
-        facts.delete("Slice", slice)
+        if slice not in remembered:
+            facts.delete("Slice", slice)
 
 
 APP = App(
     "slicing",
     "Admits or refuses network slices, holds them for their lifetime and heals them.",
-    Vocabulary(TYPES, RECORDS, FUNCTIONS, TRIGGERS),
+    Vocabulary(TYPES, RECORDS, FUNCTIONS, [*bookings.TRIGGERS, *quotas.TRIGGERS, *placing.TRIGGERS, *market.TRIGGERS]),
     uses=("routing",),
     populate=populate,
+    warm=market.warm,
     tidy=tidy,
     gauges=GAUGES,
 )

@@ -1,47 +1,145 @@
-"""Slices, and what they add to nodes and flows. Templates and prices are declared in the slicing domain."""
+"""Slices and their templates, prices and quotas; and what slices add to nodes and flows."""
 
 import math
 
 from cmape.apps.routing.types import derived
+from cmape.apps.slicing import market, placing
+from cmape.apps.slicing.bids import Bid
 from cmape.apps.slicing.bookings import VirtualLink, VirtualNode
-from cmape.apps.slicing.embedding import Placement, Wire
+from cmape.apps.slicing.preemption import Eviction
+from cmape.apps.slicing.terms import Profile, Terms, Throughput
+from cmape.apps.slicing.wiring import Placement, Wire
 from cmape.language.vocabulary import Attribute, Booking, Record
 
 STATUSES = ("requested", "admitted", "refused", "released")
+_MARKET = market.Market()
 
-TYPES = {
+
+def _written(type: str, description: str, default: object = None) -> Attribute:
+    return Attribute(type, default=default, description=description)
+
+
+def _desired(type: str, description: str, default: object = None) -> Attribute:
+    return Attribute(type, "desired", default, description)
+
+
+_OWN = {
     "Node": {
-        "tier": Attribute("str", default="edge", description="core or edge"),
-        "cpu": Attribute("float", default=0.0, description="the CPU that slices may book"),
+        "tier": _written("str", "core, edge or any other that templates name", "edge"),
+        "cpu": _written("float", "the CPU that slices may book", 0.0),
         "booked_cpu": Attribute("float", "derived", description="what slices use", booking=Booking("held_cpu", "cpu")),
         "held_cpu": derived("float", "what running changes may still need"),
     },
-    "Flow": {"slice": Attribute("Slice | None", "desired", description="the slice whose virtual link it is")},
+    "Flow": {"slice": _desired("Slice | None", "the slice whose virtual link it is")},
+    "Tariff": {
+        "core_cpu": _written("float", "what a unit of core CPU costs"),
+        "edge_cpu": _written("float", "what a unit of any other CPU costs"),
+        "markup": _written("float", "CPU sells for this many times its cost"),
+        "unit": _written("rate", "the unit of bandwidth"),
+        "unit_price": _written("float", "what a unit of bandwidth sells for"),
+        "hop": _written("float", "what a unit of bandwidth costs on each link"),
+    },
+    "Template": {
+        "sst": _written("int", "the slice type that it serves"),
+        "tariff": _written("Tariff", "its costs and list price"),
+        "functions": _written("list[VirtualNode]", "what is placed on hosts"),
+        "links": _written("list[VirtualLink]", "the downlink between them"),
+        "most_hops": _written("int", "the longest path for a virtual link at admission", 3),
+        "max_delay": _written("duration", "a bound on each of its links", math.inf),
+        "users": _written("int", "the maxNumberofUEs that it is written for", 0),
+        "sessions": _written("int", "the maxNumberofPDUSessions that it is written for", 0),
+        "throughput": _written("rate", "the throughput of the slice that it is written for", 0.0),
+        "most_users": _written("float", "the most users that it may be sized for", math.inf),
+        "jitter": _written("duration", "what the operator promises for it", math.inf),
+        "availability": _written("float", "what the operator promises for it", 0.0),
+        "reliability": _written("float", "what the operator promises for it", 0.0),
+        "mobility": _written("list[str]", "the values of uEMobilityLevel that it supports"),
+        "areas": _written("list[str]", "the coverageAreas that it serves"),
+    },
+    "Pricing": {
+        "memory": _written("int", "how many of the latest requests the price is learned from", _MARKET.memory),
+        "caution": _written("float", "how much capacity is kept for later requests; 0 for none", _MARKET.caution),
+        "idle": _written("float", "a pool that is booked below this share is free", _MARKET.idle),
+        "exempt_priority": _written("float", "from this priority up, a request need only cover its cost", 1.0),
+    },
+    "Quota": {
+        "slices": _written("float", "how many the tenant of this name may hold", math.inf),
+        "cpu": _written("float", "the most that they may book in all", math.inf),
+        "bandwidth": _written("rate", "the most that their virtual links may carry in all", math.inf),
+        "priority": _written("float", "the highest that it may ask for", math.inf),
+    },
     "Slice": {
-        "tenant": Attribute("str", "desired", ""),
-        "sst": Attribute("int", "desired", description="the slice type, which picks its template"),
-        "duration": Attribute("duration", "desired", description="how long it is held once admitted"),
-        "price": Attribute(
-            "float | None", "desired", description="revenue offered per minute; None for the list price"
-        ),
-        "priority": Attribute("int", "desired", 0, "the greater is decided, healed and served first"),
-        "status": Attribute("str", "desired", "requested", ", ".join(STATUSES)),
-        "reason": Attribute("str", "desired", "", "why it was refused"),
-        "expires": Attribute("float", "desired", math.inf, "when it is released"),
-        "ended": Attribute("float", "desired", math.inf, "when it was refused or released"),
-        "functions": Attribute("list[VirtualNode]", "desired", description="its template's, as when it was admitted"),
-        "links": Attribute("list[VirtualLink]", "desired", description="its template's, as when it was admitted"),
-        "hosts": Attribute("list[Node]", "desired", description="where each function runs"),
-        "profit": Attribute("float", "desired", 0.0, "per minute, as when it was admitted"),
+        "tenant": _desired("str", "who asked", ""),
+        "sst": _desired("int", "the slice type, which picks its template"),
+        "duration": _desired("duration", "how long it is held once admitted"),
+        "price": _desired("float | None", "revenue offered per minute; None for the list price"),
+        "priority": _desired("int", "the greater is decided, healed and served first, and may pre-empt", 0),
+        "profile": _desired("Profile | None", "the ServiceProfile that chooses and sizes its template"),
+        "wanted": _desired("Terms | None", "an amendment that is still to be decided"),
+        "first": _desired("Terms | None", "its terms before any amendment"),
+        "status": _desired("str", ", ".join(STATUSES), "requested"),
+        "reason": _desired("str", "why it or its last amendment was refused, or why it ended early", ""),
+        "asking_price": _desired("float | None", "the price that would have been accepted"),
+        "expires": _desired("float", "when it is released", math.inf),
+        "ended": _desired("float", "when it was refused or released", math.inf),
+        "template": _desired("str", "the name of the one that it was made from", ""),
+        "functions": _desired("list[VirtualNode]", "as sized when it was admitted or resized"),
+        "links": _desired("list[VirtualLink]", "as sized when it was admitted or resized"),
+        "hosts": _desired("list[Node]", "where each function runs"),
+        "profit": _desired("float", "per minute, as when it was admitted or amended", 0.0),
         "flows": Attribute("list[Flow]", "derived", description="its virtual links", inverse="Flow.slice"),
+        "remote_links": derived("int", "how many of its links join two hosts, and so need a flow"),
         "_hosts": derived("list[int]", "where it has booked CPU"),
         "_cpu": derived("list[float]", "how much it has booked there"),
+        "_account": derived("int", "its tenant as a number, while it is admitted"),
+        "_total_cpu": derived("float", "of its functions"),
+        "_total_rate": derived("float", "of its links"),
     },
+}
+TYPES = {name: {**own, **placing.TYPES.get(name, {}), **market.TYPES.get(name, {})} for name, own in _OWN.items()}
+
+_GRAPH = {"functions": "list[VirtualNode]", "links": "list[VirtualLink]"}
+_PROFILE = {
+    "serviceProfileId": "str | None",
+    **dict.fromkeys(("maxNumberofUEs", "maxNumberofPDUSessions"), "int | None"),
+    **dict.fromkeys(("dLThptPerSlice", "uLThptPerSlice", "dLThptPerUE", "uLThptPerUE"), "Throughput | None"),
+    **dict.fromkeys(("activityFactor", "dLLatency", "uLLatency", "jitter"), "float | None"),
+    **dict.fromkeys(("availability", "reliability"), "float | None"),
+    "uEMobilityLevel": "str | None",
+    "coverageAreas": "list[str]",
+    "networkSliceSharingIndicator": "str | None",
 }
 
 RECORDS = [
-    Record(VirtualNode, {"name": "str", "tier": "str", "cpu": "float"}, "functions that share a host"),
-    Record(VirtualLink, {"source": "str", "target": "str", "rate": "rate"}, "traffic between two virtual nodes"),
-    Record(Wire, {"name": "str", "rate": "rate", "path": "Path"}, "a virtual link's flow and its path"),
-    Record(Placement, {"hosts": "list[Node]", "wires": "list[Wire]"}, "where a slice would run"),
+    Record(
+        VirtualNode,
+        {"name": "str", "tier": "str", "cpu": "float", "apart": "str", "fixed": "bool"},
+        "a function; those with the same `apart` need distinct hosts, unless it is empty",
+    ),
+    Record(
+        VirtualLink,
+        {"source": "str", "target": "str", "rate": "rate", "max_delay": "duration"},
+        "traffic between two functions",
+    ),
+    Record(Throughput, {"guaThpt": "float | None", "maxThpt": "float | None"}, "in kbit/s"),
+    Record(Profile, _PROFILE, "a 3GPP ServiceProfile, with times in ms and shares in percent"),
+    Record(Terms, {"duration": "duration", "price": "float | None", "profile": "Profile | None"}, "what is asked for"),
+    Record(
+        Bid,
+        {
+            "template": "Template",
+            **_GRAPH,
+            "most_hops": "int",
+            **dict.fromkeys(("revenue", "cpu_cost", "hop_cost"), "float"),
+        },
+        "a request as a sized graph, with its money per minute; `hop_cost` is that of a bit/s on one link",
+    ),
+    Record(
+        Wire,
+        {"name": "str", "rate": "rate", "path": "Path", "max_delay": "duration", "replaces": "str"},
+        "a virtual link's flow and its path",
+    ),
+    Record(Placement, {"hosts": "list[Node]", "wires": "list[Wire]", "carried": "float"}, "where a slice would run"),
+    Record(Eviction, {"victims": "list[Slice]", "placement": "Placement"}, "where it would run without these"),
+    *market.RECORDS,
 ]

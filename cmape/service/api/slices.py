@@ -1,57 +1,23 @@
 """Slices: a request is a fact that breaks an intent, and it is answered with what the loop stored about it."""
 
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import Field, StrictInt, ValidationError, model_validator
+from pydantic import ValidationError
 
-from cmape.errors import InputError
-from cmape.language.facts import Facts
+from cmape.apps.slicing.terms import Terms, agreed
 from cmape.loop import Loop
-from cmape.service.api.facts import attributes, id_of, listing, table_of
+from cmape.service.api.facts import id_of, table_of
+from cmape.service.api.feasibility import check_terms, feasibility
 from cmape.service.api.intents import check_backlog, waiting_for
-from cmape.service.api.wire import (
-    Amount,
-    Answer,
-    Body,
-    Cursor,
-    Limit,
-    Name,
-    Page,
-    Period,
-    Whole,
-    reply,
-    time_or_none,
-    who,
-)
+from cmape.service.api.slice_bodies import Amendment, Enquiry, SliceRequest
+from cmape.service.api.slice_views import Status, listed, settled, show
+from cmape.service.api.wire import Answer, Cursor, Limit, Name, Page, reply, who
 from cmape.service.driver import Driver
 
-_SHOWN = ("tenant", "sst", "duration", "price", "priority", "status", "reason", "profit", "hosts")
 _ANSWERS = {"admitted": 201, "refused": 409, "released": 200}
-# The fields of 3GPP TS 28.541's ServiceProfile that no template can promise.
-_NOT_HONOURED = frozenset(
-    """serviceProfileId plmnInfoList maxNumberofUEs maxNumberofPDUSessions dLLatency uLLatency jitter availability
-    reliability survivalTime coverageAreas uEMobilityLevel termDensity activityFactor networkSliceSharingIndicator
-    dLThptPerSlice uLThptPerSlice dLThptPerUE uLThptPerUE""".split()  # noqa: SIM905
-)
-
-
-class SliceRequest(Body):
-    name: Name
-    tenant: Name
-    sst: Annotated[StrictInt, Field(ge=0, le=255, description="1 is eMBB, 2 URLLC and 3 MIoT.")]
-    duration: Period
-    price: Amount | None = Field(None, description="The revenue offered per minute; by default the list price.")
-    priority: Whole = 0
-
-    @model_validator(mode="before")
-    @classmethod
-    def _promise_nothing_false(cls, given: Any) -> Any:
-        if isinstance(given, dict) and (asked := _NOT_HONOURED.intersection(given)):
-            raise ValueError(f"cmape cannot honour {', '.join(sorted(asked))}; a slice gets the template of its sst")
-        return given
 
 
 class _Direct(APIRoute):
@@ -71,55 +37,16 @@ class _Direct(APIRoute):
         return handle
 
 
-def _status(loop: Loop, id: int) -> str:
-    """The last status that is final. What a running change has written may yet be undone."""
-    slices = loop.facts["Slice"]
-    if change := loop.executor.working_on("Slice", slices.names[id]):
-        for write in (write for wave in change.waves for order in wave.orders for write in order.inverse):
-            if (write.type, write.name) == ("Slice", slices.names[id]) and "status" in write.values:
-                return str(write.values["status"])
-    return str(slices["status"].data[id])
-
-
-def _show(loop: Loop, id: int) -> dict[str, Any]:
-    facts = loop.facts
-    slices, flows = facts["Slice"], facts["Flow"]
-    return attributes(facts, "Slice", id, *_SHOWN) | {
-        "status": _status(loop, id),
-        "expires": time_or_none(slices["expires"].data[id]),
-        "ended": time_or_none(slices["ended"].data[id]),
-        "flows": sorted(flows.names[flow] for flow in flows["slice"].index("Slice").get(id, ())),
-    }
-
-
-def _check_type(facts: Facts, sst: int) -> None:
-    """Where the domain has templates, asking for none of them is a mistake and not a decision."""
-    templates = facts.tables.get("Template")
-    if templates and "sst" in templates.columns:
-        known = {templates["sst"].data[id] for id in templates.members}
-        if sst not in known:
-            raise InputError(f"sst: there is no template for {sst}; expected one of {sorted(known)}")
-
-
-def _check_name(facts: Facts, name: str) -> None:
-    """A slice names its virtual links SLICE/1, SLICE/2 and so on, and would take over a flow of such a name."""
-    templates = facts.tables.get("Template")
-    if templates and "links" in templates.columns:
-        most = max((len(templates["links"].data[id]) for id in templates.members), default=0)
-        for link in (f"{name}/{number}" for number in range(1, most + 1)):
-            if facts["Flow"].find(link):
-                raise HTTPException(409, f"there is a flow named {link!r}, and a slice {name!r} needs that name")
-
-
 def _request(loop: Loop, name: str, values: dict[str, Any], by: str) -> None:
     slices = table_of(loop.facts, "Slice")
     if not (id := slices.find(name)):
-        _check_type(loop.facts, values["sst"])
-        _check_name(loop.facts, name)
         check_backlog(loop, "Slice")
-        loop.facts.create("Slice", name, values)
+        check_terms(loop, loop.facts.create("Slice", name, values))
         loop.ledger.act(by, "request slice", name)
-    elif other := [field for field, value in values.items() if slices[field].data[id] != value]:
+        return
+    present = {field: slices[field].data[id] for field in values}
+    first = present | (slices["first"].data[id] or agreed(loop.facts, id))._asdict()
+    if values != first and (other := [field for field, value in values.items() if present[field] != value]):
         raise HTTPException(409, f"there is already a slice named {name!r}, and it differs in {', '.join(other)}")
 
 
@@ -132,40 +59,89 @@ def _release(loop: Loop, name: str, by: str) -> None:
 
 def _outcome(loop: Loop, name: str, late: bool, answers: dict[str, int]) -> Answer | None:
     id = id_of(loop.facts, "Slice", name)
-    if (status := _status(loop, id)) in answers:
-        return Answer(_show(loop, id), answers[status])
+    if (status := settled(loop, id, "status")) in answers:
+        return Answer(show(loop, id), answers[status])
+    return _still_waits(loop, id, late)
+
+
+def _still_waits(loop: Loop, id: int, late: bool) -> Answer | None:
     why = waiting_for(loop, "Slice", id, late)
-    return Answer(_show(loop, id) | {"reason": why}, 202) if why else None
+    return Answer(show(loop, id) | {"reason": why}, 202) if why else None
+
+
+class _Amending:
+    """One request for other terms. A later one takes its place for as long as no change for it has begun."""
+
+    def __init__(self, name: str, amendment: Amendment, by: str) -> None:
+        self._name, self._amendment, self._by = name, amendment, by
+        self._wanted: Terms | None = None
+
+    def ask(self, loop: Loop) -> None:
+        facts, id = loop.facts, id_of(loop.facts, "Slice", self._name)
+        slices, status = facts["Slice"], settled(loop, id, "status")
+        if status != "admitted" or slices["expires"].data[id] <= facts.now:
+            state = "being released" if status == "admitted" else status
+            raise HTTPException(409, f"the slice {self._name!r} is {state}; only an admitted one can be amended")
+        terms = agreed(facts, id)
+        self._wanted = wanted = self._amendment.applied_to(terms)
+        if wanted == (slices["wanted"].data[id] or terms):
+            return
+        if change := loop.executor.working_on("Slice", self._name):
+            raise HTTPException(409, f"change {change.id} is working on the slice {self._name!r}; send this again")
+        slices["first"].write(id, slices["first"].data[id] or terms)
+        slices["wanted"].write(id, None if wanted == terms else wanted)
+        check_terms(loop, id)
+        loop.ledger.act(self._by, "amend slice", self._name)
+
+    def outcome(self, loop: Loop, late: bool) -> Answer | None:
+        facts, id = loop.facts, id_of(loop.facts, "Slice", self._name)
+        if settled(loop, id, "status") != "admitted":
+            raise HTTPException(409, f"the slice {self._name!r} was released before it could be amended")
+        waiting = facts["Slice"]["wanted"].data[id]
+        if waiting not in (None, self._wanted):
+            raise HTTPException(409, f"a later request to amend the slice {self._name!r} has taken this one's place")
+        if waiting or settled(loop, id, "wanted"):
+            return _still_waits(loop, id, late)
+        return Answer(show(loop, id), 200 if agreed(facts, id) == self._wanted else 409)
 
 
 def add_routes(api: APIRouter, driver: Driver) -> None:
     desk = driver.desk
     waits: dict[int | str, Any] = {202: {"description": "Stored, and not decided yet; `reason` says why."}}
-    decided: dict[int | str, Any] = {
-        200: {"description": "The same request was made before, and its slice has been released."},
-        409: {"description": "Refused, with a `reason`; or the name is taken, with a `detail`."},
-    }
+    refused: dict[int | str, Any] = {409: {"description": "Refused, with a `reason`; or a conflict, with a `detail`."}}
+    over: dict[int | str, Any] = {200: {"description": "The same request was made before, and its slice has ended."}}
 
     async def request_slice(slice: SliceRequest, request: Request) -> Response:
         """Sending the same request again books nothing twice."""
-        name, values, by = slice.name, slice.model_dump(exclude={"name"}), who(request)
+        name, values, by = slice.name, slice.attributes(), who(request)
         answer = await desk.see_through(
             lambda loop: _request(loop, name, values, by), lambda loop, late: _outcome(loop, name, late, _ANSWERS)
         )
         return reply(*answer)
 
-    post: dict[str, Any] = {"methods": ["POST"], "status_code": 201, "responses": waits | decided}
+    post: dict[str, Any] = {"methods": ["POST"], "status_code": 201, "responses": waits | refused | over}
     api.add_api_route("/api/v1/slices", request_slice, route_class_override=_Direct, **post)
 
+    @api.post("/api/v1/feasibility")
+    async def check_feasibility(slice: Enquiry) -> Response:
+        """What the same body would get from `POST /api/v1/slices` now. Nothing is booked or stored."""
+        return reply(await desk.ask(lambda loop: feasibility(loop, driver.setup.domain, slice.attributes())))
+
     @api.get("/api/v1/slices", response_model=Page)
-    async def list_slices(cursor: Cursor = None, limit: Limit = 100) -> Response:
-        return reply(
-            await desk.ask(lambda loop: listing(loop.facts, "Slice", cursor, limit, lambda id: _show(loop, id)))
-        )
+    async def list_slices(
+        tenant: Name | None = None, status: Status | None = None, cursor: Cursor = None, limit: Limit = 100
+    ) -> Response:
+        return reply(await desk.ask(lambda loop: listed(loop, tenant, status, cursor, limit)))
 
     @api.get("/api/v1/slices/{name:path}")
     async def get_slice(name: str) -> Response:
-        return reply(await desk.ask(lambda loop: _show(loop, id_of(loop.facts, "Slice", name))))
+        return reply(await desk.ask(lambda loop: show(loop, id_of(loop.facts, "Slice", name))))
+
+    @api.patch("/api/v1/slices/{name:path}", responses=waits | refused)
+    async def amend_slice(name: str, amendment: Amendment, request: Request) -> Response:
+        """Resizes, extends or reprices a slice. If that is refused or fails, the slice stays as it was."""
+        amending = _Amending(name, amendment, who(request))
+        return reply(*await desk.see_through(amending.ask, amending.outcome))
 
     @api.delete("/api/v1/slices/{name:path}", responses=waits)
     async def release_slice(name: str, request: Request) -> Response:

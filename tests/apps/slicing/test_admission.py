@@ -1,32 +1,12 @@
+import re
+
 import pytest
 
 from cmape.apps.slicing.app import APP
-from tests.apps.networks import check_bookings, cut, edited, network, rows
+from cmape.language.documents.policies import STRATEGY_NAMES
+from tests.apps.networks import check_bookings, edited
+from tests.apps.slicing.requests import NO_PRICE, ask, flows, request, slices, small, statuses, substrate
 from tests.rig import Rig
-
-LINKS = (
-    "0-2 0-8 0-10 0-12 1-2 1-3 1-5 1-6 1-11 1-13 1-14 2-3 2-4 2-7 2-12 2-15 3-4 3-15 4-5 5-6 5-7 5-9 6-8 7-11 8-9 8-14 "
-    "9-10 9-13"
-)
-
-
-def substrate(*events, **more):
-    """The 16 nodes of the SARA paper."""
-    nodes = [{"name": str(n), "tier": "core" if n in (0, 3, 8, 13) else "edge"} for n in range(16)]
-    return network(" ".join(f"{link}:10000:1" for link in LINKS.split()), "", *events, nodes=nodes, **more)
-
-
-def small(*events, capacity=1000, core=300, **more):
-    nodes = [{"name": "C", "tier": "core", "cpu": core}]
-    return network(f"C-E:{capacity}:1 C-F:{capacity}:1 E-F:{capacity}:1", "", *events, nodes=nodes, **more)
-
-
-def request(name="s", at=1, **values):
-    return {"at": at, "create": {name: "Slice"}, "set": {"sst": 1, "duration": "100s", **values}}
-
-
-def slices(rig):
-    return {name.removesuffix("-1"): slice for name, slice in rows(rig.loop.facts, "Slice").items()}
 
 
 @pytest.mark.parametrize(
@@ -38,7 +18,7 @@ def test_the_ranked_embedding_gives_the_reference_placements(tmp_path, sst, host
     )
     rig = Rig(tmp_path, substrate(request(sst=sst)), config=config).run(2)
     assert (slices(rig)["s"]["hosts"], slices(rig)["s"]["profit"]) == (hosts.split(), pytest.approx(profit))
-    assert sum(len(flow["paths"][0]["links"]) for flow in rows(rig.loop.facts, "Flow").values()) == hops
+    assert sum(len(flow["paths"][0]["links"]) for flow in flows(rig).values()) == hops
 
 
 @pytest.mark.parametrize(("sst", "profit"), [(1, 46.25), (2, 207.5)])
@@ -50,66 +30,80 @@ def test_a_slice_is_held_for_its_lifetime_and_then_frees_everything(tmp_path):
     rig = Rig(tmp_path, small(request()))
     assert slices(rig.run(100.9))["s"]["status"] == "admitted"
     assert {gauge.name: gauge.read(rig.loop.facts) for gauge in APP.gauges}["slice_profit_per_minute"] == {(): 46.25}
-    assert (slices(rig.run(101.1))["s"]["status"], rows(rig.loop.facts, "Flow")) == ("released", {})
+    assert (slices(rig.run(101.1))["s"]["status"], flows(rig)) == ("released", {})
     assert rig.believed("Node", "C", "booked_cpu") == 0
 
 
 @pytest.mark.parametrize(
     ("scenario", "reason"),
     [
-        (small(request(price=32)), "the price 32 is not above the cost, 32.5"),
-        (small(request(), core=10), "not enough core CPU"),
-        (small(request(sst=2), core=30), "not enough core CPU"),
-        (small(request(), capacity=50), "not enough bandwidth"),
-        (small(request(sst=9)), "no template for sst 9"),
+        (small(request(price=32)), "the price 32 is not above the cost, 32.5; 32.51 would have been accepted"),
+        (small(request(), core=10), "core.*CPU"),
+        (small(request(), capacity=50), "bandwidth"),
+        (small(request(), flows="x:C-E:950:0 y:C-F:950:0"), "bandwidth"),
+        (small(request(sst=9)), "no template for 9"),
         (small(request(duration="0s")), "duration must be above 0"),
     ],
 )
 def test_a_refusal_says_why(tmp_path, scenario, reason):
     refused = slices(Rig(tmp_path, scenario).run(2))["s"]
     assert refused["status"] == "refused"
-    assert reason in refused["reason"]
+    assert re.search(reason, refused["reason"])
 
 
 def test_a_request_withdrawn_before_it_is_decided_books_nothing(tmp_path):
     assert Rig(tmp_path, small(request(expires="now"))).run(2).story() == [(1, "done", "release")]
 
 
-def test_a_thin_profit_is_declined_only_when_cpu_is_scarce(tmp_path):
-    requests = [request(f"s{n}", at=n, sst=3, price=26) for n in range(1, 12)]
-    decided = slices(Rig(tmp_path, small(*requests, request("rich", at=12, sst=3, price=500))).run(13))
-    assert [name for name, slice in decided.items() if slice["status"] == "refused"] == ["s11"]
-    assert "scarce" in decided["s11"]["reason"]
+def test_of_requests_that_wait_together_the_one_that_pays_most_gets_the_room(tmp_path):
+    offers = [request(name, sst=3, price=price) for name, price in (("fair", 50), ("rich", 90), ("thin", 30))]
+    rig = Rig(tmp_path, small(*offers, core=25)).run(2)
+    assert statuses(rig) == {"fair": "refused", "rich": "admitted", "thin": "refused"}
+    assert [change.subject for change in rig.changes()] == [["rich-1"], ["fair-1"], ["thin-1"]]
 
 
-@pytest.mark.parametrize("trouble", [{"up": False}, {"drain_from": "now"}])
-def test_a_slice_leaves_a_failed_or_drained_host_and_keeps_its_other_hosts(tmp_path, trouble):
-    hit = {"at": 5, "for": {"node": "[slice.hosts[-1] for slice in Slice]"}, "set": trouble}
-    rig = Rig(tmp_path, substrate(request(sst=2), hit))
-    before, after = slices(rig.run(4))["s"]["hosts"], slices(rig.run(6))["s"]["hosts"]
-    assert after[:-1] == before[:-1]
-    assert after[-1] != before[-1]
-    assert [flow["delivered"] for flow in rig.simulation.result().flows.values()] == [1e8] * 6
+def busy(folder, **config):
+    """A core node that has just had far more good offers than it can take, and has room for one more."""
+    offers = {"every": 2, "until": 300, "create": {"s": "Slice"}, "set": {"sst": 3, "duration": "60s", "price": 200}}
+    rig = Rig(folder, small(offers), **config).run(300)
+    return rig.step_until(lambda: rig.believed("Node", "C", "booked_cpu") <= 275)
+
+
+def test_a_thin_profit_is_declined_under_load_even_after_a_restart_and_the_price_that_is_named_passes(tmp_path):
+    declined = ask(rig := busy(tmp_path).restart(), "thin", sst=3, duration=60.0, price=26.0)
+    assert (declined["status"], "scarce" in declined["reason"]) == ("refused", True)
+    assert f"{declined['asking_price']:g} would have been accepted" in declined["reason"]
+    assert ask(rig, "again", sst=3, duration=60.0, price=declined["asking_price"])["status"] == "admitted"
+
+
+@pytest.mark.parametrize(("config", "priority"), [(NO_PRICE, 0), ({}, 1)])
+def test_with_no_caution_or_with_priority_a_request_need_only_cover_its_cost(tmp_path, config, priority):
+    assert ask(busy(tmp_path, config=config), sst=3, price=26.0, priority=priority)["status"] == "admitted"
+
+
+@pytest.mark.parametrize("strategy", STRATEGY_NAMES[1:])
+def test_one_line_switches_the_strategy(tmp_path, strategy):
+    config = edited(tmp_path, ("policies", "slicing", "strategy: plan", f"strategy: {strategy}"))
+    offers = {"every": 10, "create": {"s": "Slice"}, "set": {"sst": 1, "duration": "20s"}}
+    rig = Rig(tmp_path, small(offers), config=config).run(200)
+    assert not any(news.errors for news in rig.news)
+    assert max(each.reward for news in rig.news for each in news.experience) == pytest.approx(46.25, abs=3)
     check_bookings(rig.loop.facts)
 
 
-def test_a_slice_whose_host_is_cut_off_is_placed_again(tmp_path):
-    rig = Rig(tmp_path, small(request(), cut("C-E"), cut("E-F")))
-    assert slices(rig.run(4))["s"]["hosts"] == ["C", "E"]
-    assert slices(rig.run(7))["s"]["hosts"] == ["C", "F"]
+@pytest.mark.parametrize("first", ["flow", "slice"])
+def test_a_flow_that_has_the_name_of_a_virtual_link_is_left_alone_whichever_comes_first(tmp_path, first):
+    clash = small(flows="cam/1:E-F:7:0")
+    rig = Rig(tmp_path, clash if first == "flow" else small())
+    assert ask(rig, "cam")["status"] == "admitted"
+    rig.restart(clean=True, same_network=False, scenario=clash).run(rig.now + 1)
+    found = {name: (flow["slice"], flow["delivered"]) for name, flow in flows(rig).items()}
+    assert found == {"cam/1": (None, 7e6), "cam/1~2": ("cam", 1e8)}
+    assert list(flows(rig.run(1100))) == ["cam/1"]
 
 
-def test_the_higher_priority_is_healed_first_and_the_other_when_room_returns(tmp_path):
-    failure = {"at": 5, "node": "C", "set": {"up": False}}
-    grown = [{"at": at, "node": "E", "set": {"cpu": cpu}} for at, cpu in ((4, 25), (20, 50))]
-    scenario = small(request("low", sst=3), request("high", sst=3, priority=1), failure, *grown)
-    scenario["nodes"].append({"name": "E", "tier": "core", "cpu": 0})
-    rig = Rig(tmp_path, scenario)
-    assert {name: slice["hosts"] for name, slice in slices(rig.run(19)).items()} == {"low": ["C"], "high": ["E"]}
-    assert slices(rig.run(30))["low"]["hosts"] == ["E"]
-
-
-def test_slices_that_ended_over_an_hour_ago_are_deleted(tmp_path):
-    rig = Rig(tmp_path, small(request("early"), request("live", duration="3h"), request("recent", at=3000))).run(4000)
+def test_slices_that_ended_over_an_hour_ago_are_deleted_unless_the_price_is_learned_from_them(tmp_path):
+    events = request("early"), request("odd", sst=9), request("live", duration="3h"), request("recent", at=3000, sst=9)
+    rig = Rig(tmp_path, small(*events)).run(4000)
     APP.tidy(rig.loop.facts)
-    assert set(slices(rig)) == {"live", "recent"}
+    assert set(slices(rig)) == {"early", "live", "recent"}

@@ -1,0 +1,112 @@
+"""A request as a graph with a price: the cheapest template that can honour it, sized and costed."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from cmape.apps.slicing.bookings import VirtualLink, VirtualNode
+from cmape.apps.slicing.templates import Shape, Template, flaws, sized, unmet
+from cmape.apps.slicing.terms import Profile, asked
+from cmape.language.facts import Facts, Table
+
+_PLAIN = Profile()
+
+
+class Tariff(NamedTuple):
+    """The attributes of a `Tariff` object, under the same names."""
+
+    core_cpu: float
+    edge_cpu: float
+    markup: float
+    unit: float
+    unit_price: float
+    hop: float
+
+
+class Bid(NamedTuple):
+    """Money is per minute, and `hop_cost` is that of a bit/s on one link."""
+
+    template: int
+    functions: tuple[VirtualNode, ...]
+    links: tuple[VirtualLink, ...]
+    most_hops: int
+    revenue: float
+    cpu_cost: float
+    hop_cost: float
+
+
+class _Listing(NamedTuple):
+    price: float
+    cpu_cost: float
+    shape: Shape
+
+
+def _values(table: Table, id: int, attributes: Sequence[str]) -> list[Any]:
+    columns = table.columns
+    return [columns[attribute].data[id] for attribute in attributes]
+
+
+def _read(facts: Facts, template: int) -> tuple[Template, Tariff]:
+    templates = facts.tables["Template"]
+    tariff = _values(facts.tables["Tariff"], templates.columns["tariff"].data[template], Tariff._fields)
+    return Template._make(_values(templates, template, Template._fields)), Tariff._make(tariff)
+
+
+def _of_type(facts: Facts, sst: int) -> list[int]:
+    templates = facts.tables["Template"]
+    types = templates.columns["sst"].data
+    return [template for template in templates.members if types[template] == sst]
+
+
+def _listed(shape: Shape, tariff: Tariff) -> _Listing:
+    cost = sum(each.cpu * (tariff.core_cpu if each.tier == "core" else tariff.edge_cpu) for each in shape.functions)
+    bandwidth = sum(link.rate for link in shape.links)
+    return _Listing(tariff.markup * cost + tariff.unit_price * bandwidth / tariff.unit, cost, shape)
+
+
+def _objections(name: str, template: Template, tariff: Tariff, profile: Profile) -> list[str]:
+    if broken := [*flaws(template.functions, template.links), *["has a tariff with no unit"] * (tariff.unit <= 0)]:
+        return [f"the template {name} {broken[0]}"]
+    return [f"cannot honour {field}: the template {name} {lack}" for field, lack in unmet(template, profile)]
+
+
+@lru_cache(maxsize=1024)
+def _listing(template: Template, tariff: Tariff, profile: Profile) -> _Listing | None:
+    return None if _objections("", template, tariff, profile) else _listed(sized(template, profile), tariff)
+
+
+def list_price(facts: Facts, template: int) -> float:
+    written, tariff = _read(facts, template)
+    return _listed(Shape(written.functions, written.links), tariff).price
+
+
+def bids(facts: Facts, slice: int) -> tuple[Bid, ...]:
+    """One for the terms that are to be decided, or none. A slice keeps its graph while it keeps its profile."""
+    slices, terms = facts.tables["Slice"].columns, asked(facts, slice)
+    offers = []
+    for template in _of_type(facts, slices["sst"].data[slice]) if terms.duration > 0 else ():
+        written, tariff = _read(facts, template)
+        if listing := _listing(written, tariff, terms.profile or _PLAIN):
+            offers.append((listing, template, tariff))
+    if not offers:
+        return ()
+    listing, template, tariff = min(offers, key=lambda offer: offer[0].price)
+    if slices["status"].data[slice] == "admitted" and terms.profile == slices["profile"].data[slice]:
+        listing = _listed(Shape(slices["functions"].data[slice], slices["links"].data[slice]), tariff)
+    revenue = listing.price if terms.price is None else terms.price
+    most_hops = facts.tables["Template"].columns["most_hops"].data[template]
+    return (Bid(template, *listing.shape, most_hops, revenue, listing.cpu_cost, tariff.hop / tariff.unit),)
+
+
+def not_offered(facts: Facts, slice: int) -> tuple[str, ...]:
+    """Why a slice has no bid, in the terms of the template that comes nearest."""
+    if bids(facts, slice):
+        return ()
+    templates, sst, terms = facts["Template"], facts["Slice"]["sst"].data[slice], asked(facts, slice)
+    if not terms.duration > 0:
+        return ("its duration must be above 0",)
+    if not (candidates := _of_type(facts, sst)):
+        known = sorted({templates["sst"].data[template] for template in templates.members})
+        return (f"sst: there is no template for {sst}; expected one of {known}",)
+    each = (_objections(templates.names[id], *_read(facts, id), terms.profile or _PLAIN) for id in candidates)
+    return ("; ".join(min(each, key=len)),)
