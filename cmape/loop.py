@@ -16,6 +16,7 @@ from cmape.contracts import Change, Experience
 from cmape.errors import InputError
 from cmape.execute.executor import Executor
 from cmape.knowledge.ledger import Ledger, News
+from cmape.language.documents.text import collector_paused
 from cmape.language.facts import Facts
 from cmape.monitor.monitor import Monitor
 from cmape.plan.planner import Planner
@@ -82,6 +83,10 @@ class Loop:
 
     def cycle(self, now: float) -> Cycle:
         """Advances everything that is due, and never waits. `now` must never go back."""
+        with collector_paused():
+            return self._cycle(now)
+
+    def _cycle(self, now: float) -> Cycle:
         monitor, analyzer, planner, executor = self.monitor, self.analyzer, self.planner, self.executor
         watch = _Stopwatch()
         self.facts.now = self.ledger.now = now

@@ -42,7 +42,7 @@ class Analyzer:
         self._unjudged: deque[Change] = deque()
         self._blocked: dict[int, list[Violation]] = {}
         self._served: set[str] = set()
-        self._began_this_turn = False
+        self._began_this_turn = self._postponed = False
         for key, saved in memory.items():
             if key.startswith(MEMORY):
                 name, *subject = orjson.loads(key.removeprefix(MEMORY))
@@ -91,7 +91,17 @@ class Analyzer:
                 tracker.wake(predicted)
         while self._unjudged and (self._unjudged[0].ended or 0.0) <= as_of:
             self._judge(self._unjudged.popleft())
-        return [change for tracker in self.trackers.values() for change in tracker.refresh(now)]
+        return self._refresh(now)
+
+    def _refresh(self, now: float) -> list[Change]:
+        """When an intent has many objects to serve, those of lower priority are looked at one cycle later."""
+        needless, postponed, self._postponed = [], self._postponed, False
+        for tracker in self.trackers.values():
+            needless += tracker.refresh(now)
+            if not postponed and tracker.intent.together and len(tracker.ready) >= tracker.intent.together.least:
+                self._postponed = True
+                break
+        return needless
 
     def _predicted(self, change: Change) -> Iterator[int]:
         """The columns that a change's last wave wrote, if it made predictions."""
@@ -194,7 +204,7 @@ class Analyzer:
     def due(self, may_start: Callable[[str], bool], now: float) -> float:
         due = math.inf
         for name, tracker in self.trackers.items():
-            if tracker.dirty or (tracker.ready and may_start(name)):
+            if tracker.dirty or tracker.unread or (tracker.ready and may_start(name)):
                 return now
             due = min(due, tracker.agenda.first())
         return due

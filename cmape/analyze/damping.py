@@ -28,6 +28,8 @@ class _Writer(NamedTuple):
     value: Any
     at: float
     overwrote: Actor | None
+    # If it wrote many objects at once: the value that it replaced here.
+    replaced: tuple[Any] | None
 
 
 class Damping:
@@ -63,16 +65,25 @@ class Damping:
 
     def done(self, change: Change, now: float) -> None:
         orders = [order for wave in change.waves for order in wave.orders]
+        overwritten: dict[Actor, None] = {}
         if change.decision.get("together"):
             for subject, order in zip(subjects_of(change), orders, strict=False):
                 if order.result == "done":
-                    self._done((change.intent, *subject), [order], now)
+                    overwritten |= self._done((change.intent, *subject), [order], now, False)
         else:
-            self._done((change.intent, *change.subject), orders, now)
+            overwritten = self._done((change.intent, *change.subject), orders, now, "left" in change.progress)
+        for other in overwritten:
+            if _count(self._fights, other, now, _FIGHT_WINDOW) >= _FIGHTS:
+                why = f"it oscillates with {change.intent}"
+                self._hold_longer(other, "oscillation", _FIRST_HOLD, _LONGEST_HOLD, why)
         if now >= self._sweep_at:
             self._sweep(now)
 
-    def _done(self, actor: Actor, orders: Sequence[Order], now: float) -> None:
+    def _done(self, actor: Actor, orders: Sequence[Order], now: float, broad: bool) -> dict[Actor, None]:
+        """Gives those whom the actor overwrote after they overwrote it.
+
+        A `broad` change often meets another on some object by chance. That is a fight only if its write is reversed.
+        """
         if _count(self._times, actor, now, _BURST_WINDOW) >= _BURST:
             self._hold_longer(actor, "damped", 1.0, _FIRST_HOLD, f"{_BURST} changes in {show_duration(_BURST_WINDOW)}")
         overwritten: dict[Actor, None] = {}
@@ -83,11 +94,10 @@ class Damping:
                 if last and (last.value == value or last.at <= now - _FIGHT_WINDOW):
                     last = None
                 if last and last.overwrote == actor and self._rank[last.actor[0]] > self._rank[actor[0]]:
-                    overwritten[last.actor] = None
-                self._writers[cell] = _Writer(actor, value, now, last.actor if last else None)
-        for other in overwritten:
-            if _count(self._fights, other, now, _FIGHT_WINDOW) >= _FIGHTS:
-                self._hold_longer(other, "oscillation", _FIRST_HOLD, _LONGEST_HOLD, f"it oscillates with {actor[0]}")
+                    overwritten |= {last.actor: None} if last.replaced in (None, (value,)) else {}
+                replaced = (last.value,) if last and broad else None
+                self._writers[cell] = _Writer(actor, value, now, last.actor if last else None, replaced)
+        return overwritten
 
     def _hold_longer(self, actor: Actor, event: str, first: float, longest: float, why: str) -> None:
         length = min(max(2 * self._holds[actor][1], first), longest) if actor in self._holds else first

@@ -40,6 +40,11 @@ class Tracker:
         self.ready: dict[Binding, Violation] = {}
         self.agenda: Agenda[Binding] = Agenda()
         self.dirty: set[Binding] = set(intent.selection.all(facts))
+        # Writes that are still to be traced to the bindings that they affect.
+        self.unread: list[Delta] = []
+        parts = [part for part in (intent.where, intent.ensure, intent.clear) if part]
+        self._columns = {facts.columns[number] for part in parts for number in part.needs.columns}
+        self._columns.update(facts[type][name] for type in intent.selection.types for name in ("_exists", "last_seen"))
         self._facts, self._ledger, self._stale_after, self._held = facts, ledger, stale_after, held
         self._timed, self._planning = intent.timed, intent.planning.columns
         # The bindings that pass `where`: nothing else matters for the others.
@@ -51,9 +56,8 @@ class Tracker:
 
     def notice(self, delta: Delta) -> None:
         facts, selection = self._facts, self.intent.selection
-        self.dirty |= selection.affected(facts, delta)
-        if self._selected:
-            self.dirty |= self.intent.conditions.affected(facts, delta, self._selected)
+        if not self._columns.isdisjoint(delta):
+            self.unread.append(delta)
         for position, type in enumerate(selection.types):
             exists = facts[type].exists
             if gone := {id for id in delta.get(exists, ()) if not exists.data[id]}:
@@ -75,6 +79,11 @@ class Tracker:
 
     def refresh(self, now: float) -> list[Change]:
         """Looks at what is due. Gives the proposals whose intent holds again."""
+        for delta in self.unread:
+            self.dirty |= self.intent.selection.affected(self._facts, delta)
+            if self._selected:
+                self.dirty |= self.intent.conditions.affected(self._facts, delta, self._selected)
+        self.unread.clear()
         self.dirty.update(self.agenda.take(now))
         needless: list[Change] = []
         for binding in sorted(self.dirty):
@@ -130,10 +139,10 @@ class Tracker:
     def _turn(self, violation: Violation, now: float) -> float:
         """When a violation may be planned for."""
         intent, facts = self.intent, self._facts
-        pairs = zip(intent.selection.types, violation.binding, strict=True)
-        if any(facts.is_stale(type, id, self._stale_after) for type, id in pairs):
-            violation.why = "its facts are stale"
-            return math.inf
+        for type, id in zip(intent.selection.types, violation.binding, strict=True):
+            if facts.is_stale(type, id, self._stale_after):
+                violation.why = "its facts are stale"
+                return math.inf
         if violation.attempts >= intent.attempts and (violation.gave_up or intent.otherwise is None):
             violation.why = f"gave up after {violation.attempts} attempts"
             return math.inf

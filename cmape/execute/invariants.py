@@ -11,7 +11,7 @@ from typing import Any
 
 from cmape.errors import InputError
 from cmape.language import codec
-from cmape.language.facts import Delta, Facts
+from cmape.language.facts import Column, Delta, Facts
 from cmape.language.policy import Guard
 from cmape.language.reads import Binding
 
@@ -44,11 +44,7 @@ class Invariants:
         self._watched: set[Key] = set()
         # The values for old(...), and whether it was true already.
         self._before: dict[Key, tuple[tuple[Any, ...], bool]] = {}
-        parts = [part for guard in self._guards for part in (guard.where, guard.never) if part]
-        read = {facts.columns[number] for part in parts for number in part.needs.columns}
-        read.update(facts[type].exists for guard in self._guards for type in guard.selection.types)
-        self._plain = {column for column in read if column.field.number not in booked_columns}
-        self._unread = {column for column in facts.columns if column.indexes and column not in read}
+        self._unread: set[Column] = set()
 
     def begin_wave(self) -> None:
         self._mark = self._facts.mark()
@@ -92,46 +88,6 @@ class Invariants:
                 names = self._names(number, binding)
                 raise Excluded(f"the guard {guard.name} forbids it{f' for {names}' if names else ''}", guard.name)
 
-    def affected(self, written: Delta) -> list[Key]:
-        found = (guard.selection.affected(self._facts, written) for guard in self._guards)
-        return [(number, binding) for number, bindings in enumerate(found) for binding in bindings]
-
-    def claims(self, written: Delta) -> list[Key] | None:
-        """What a step that stands alone affects other than by bookings; None if a step that was taken does too."""
-        changed = {
-            column: rows
-            for column in self._plain.intersection(written)
-            if (rows := {id: old for id, old in written[column].items() if column.data[id] != old})
-        }
-        keys = self.affected(changed) if changed else []
-        return keys if self._watched.isdisjoint(keys) else None
-
-    def take(self, keys: Iterable[Key]) -> None:
-        self._watched.update(keys)
-
-    def broken_by_any(self, more: Delta, less: Delta) -> set[Key]:
-        """The `never`s that some of the steps taken could make true. They booked `more` in all, and freed `less`."""
-        booked = {*self.affected(more), *self.affected(less)}
-        self._look_back([*booked, *self._watched])
-        broken = (booked & self._watched) | self._true_among(booked | self._watched)
-        for sums, sign in ((less, 1), (more, -1)) if more and less else ():
-            extreme = {c: {id: c.data[id] + sign * n for id, n in rows.items()} for c, rows in sums.items()}
-            with self._facts.showing(extreme):
-                broken |= self._true_among(booked)
-        return broken
-
-    def _true_among(self, keys: Iterable[Key]) -> set[Key]:
-        """One that cannot be evaluated counts as true."""
-        broken = set()
-        for key in keys:
-            olds, already = self._before[key]
-            try:
-                if not already and self._violated(self._guards[key[0]], key[1], olds):
-                    broken.add(key)
-            except InputError:
-                broken.add(key)
-        return broken
-
     def _look_back(self, keys: Iterable[Key]) -> None:
         if unseen := [key for key in keys if key not in self._before]:
             with self._facts.as_of(self._mark, self._unread):
@@ -162,3 +118,68 @@ class Invariants:
         if not guard.selection.exists(facts, binding) or (guard.where and not guard.where.call(facts, *binding)):
             return False
         return bool(guard.never.call(facts, *binding, olds))
+
+
+class AnySubset(Invariants):
+    """Follows one wave of steps that stand alone, of which any may land without the others."""
+
+    def __init__(self, facts: Facts, guards: Sequence[Guard], booked_columns: Collection[int]) -> None:
+        super().__init__(facts, guards, booked_columns)
+        parts = [part for guard in self._guards for part in (guard.where, guard.never) if part]
+        read = {facts.columns[number] for part in parts for number in part.needs.columns}
+        read.update(facts[type].exists for guard in self._guards for type in guard.selection.types)
+        self._plain = {column for column in read if column.field.number not in booked_columns}
+        # For a column that guards read only of their own object: which guards. The rest need tracing back.
+        self._readers: dict[Column, set[int]] = {
+            column: set() for column in self._plain if column is not column.table.exists
+        }
+        for number, guard in enumerate(self._guards):
+            for each in (each for part in (guard.where, guard.never) if part for each in part.needs.reads):
+                if not (each.direct and [each.variable] == guard.selection.variables):
+                    self._readers.pop(facts.columns[each.column], None)
+                elif facts.columns[each.column] in self._readers:
+                    self._readers[facts.columns[each.column]].add(number)
+        self._unread = {column for column in facts.columns if column.indexes and column not in read}
+
+    def affected(self, written: Delta) -> list[Key]:
+        found = (guard.selection.affected(self._facts, written) for guard in self._guards)
+        return [(number, binding) for number, bindings in enumerate(found) for binding in bindings]
+
+    def claims(self, written: Delta) -> list[Key] | None:
+        """What a step that stands alone affects other than by bookings; None if a step that was taken does too."""
+        keys: list[Key] = []
+        for column in self._plain.intersection(written):
+            for id, old in written[column].items():
+                if column.data[id] == old:
+                    continue
+                if column in self._readers:
+                    keys += [(number, (id,)) for number in self._readers[column]]
+                else:
+                    keys += self.affected({column: {id: old}})
+        return keys if self._watched.isdisjoint(keys) else None
+
+    def take(self, keys: Iterable[Key]) -> None:
+        self._watched.update(keys)
+
+    def broken_by_any(self, more: Delta, less: Delta) -> set[Key]:
+        """The `never`s that some of the steps taken could make true. They booked `more` in all, and freed `less`."""
+        booked = {*self.affected(more), *self.affected(less)}
+        self._look_back([*booked, *self._watched])
+        broken = (booked & self._watched) | self._true_among(booked | self._watched)
+        for sums, sign in ((less, 1), (more, -1)) if more and less else ():
+            extreme = {c: {id: c.data[id] + sign * n for id, n in rows.items()} for c, rows in sums.items()}
+            with self._facts.showing(extreme):
+                broken |= self._true_among(booked)
+        return broken
+
+    def _true_among(self, keys: Iterable[Key]) -> set[Key]:
+        """One that cannot be evaluated counts as true."""
+        broken = set()
+        for key in keys:
+            olds, already = self._before[key]
+            try:
+                if not already and self._violated(self._guards[key[0]], key[1], olds):
+                    broken.add(key)
+            except InputError:
+                broken.add(key)
+        return broken

@@ -255,8 +255,11 @@ class Runner:
             self._go_back(run, now)
             return
         done = sum(order.result == "done" for wave in run.change.waves if wave.undoes is None for order in wave.orders)
-        reason = progress.pop("undoing") + f"; {done} of its {len(run.change.plan.steps)} steps stay" * bool(done)
-        self._journal.end(run, "done" if done else "undone", reason, now)
+        if done:
+            reason = f"{progress.pop('undoing')}; {done} of its {len(run.change.plan.steps)} steps stay"
+            self._journal.end(run, "done", reason, now)
+        else:
+            self._journal.end(run, "undone", progress["undoing"], now)
 
 
 def _trouble(order: Order) -> str:

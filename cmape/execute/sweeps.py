@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cmape.contracts import Plan, Step, objects_written
 from cmape.errors import InputError
-from cmape.execute.invariants import Invariants, Key
+from cmape.execute.invariants import AnySubset, Key
 from cmape.execute.journal import Journal, Run
 from cmape.execute.limits import Limits
 from cmape.execute.waves import Draft, Name, order_for
@@ -71,7 +71,7 @@ class Sweeper:
         self._facts, self._journal, self._limits, self._stale_after = facts, journal, limits, stale_after
 
     def begin(self, rows: Sequence[Row], guards: Sequence[Guard], plan: Plan | None) -> tuple[Draft | None, list[int]]:
-        """The first `sweep` of a plan or, with none, of a table. No wave if the change has to wait or to be approved."""
+        """The first `sweep` of a plan or, with none, of a table. No wave if the change must wait or be approved."""
         facts, limits, mark = self._facts, self._limits, self._facts.mark()
         changes, objects = limits.allowance(guards, facts.now)
         try:
@@ -94,7 +94,7 @@ class Sweeper:
         """Applies at most so many steps on so many objects. Gives their wave, and their positions."""
         facts, mark = self._facts, self._facts.mark()
         for _ in range(_TRIES):
-            invariants = Invariants(facts, guards, self._journal.holds.booked_columns)
+            invariants = AnySubset(facts, guards, self._journal.holds.booked_columns)
             sweep = self._apply(rows, invariants, steps, objects, run)
             if not (refused := self._refused(sweep, invariants, guards, mark)):
                 sweep.draft.booked, sweep.draft.freed = map(self._journal.holds.named, (sweep.more, sweep.less))
@@ -104,7 +104,7 @@ class Sweeper:
         return Draft(0), []
 
     def _apply(
-        self, rows: Sequence[Row], invariants: Invariants, steps: float, objects: float, run: Run | None
+        self, rows: Sequence[Row], invariants: AnySubset, steps: float, objects: float, run: Run | None
     ) -> _Sweep:
         facts, journal, sweep = self._facts, self._journal, _Sweep()
         draft, claimed, now = sweep.draft, set[Name](), facts.now
@@ -121,7 +121,7 @@ class Sweeper:
                 continue
             mark = facts.mark()
             try:
-                cost = action.effect.apply(facts, *args)
+                cost = action.effect.run(facts, args)
             except InputError:
                 cost = None
             if cost is None:
@@ -161,7 +161,7 @@ class Sweeper:
         draft.owned, draft.timeout = draft.touched, max((action.timeout for action in shapes), default=0.0)
         return sweep
 
-    def _refused(self, sweep: _Sweep, invariants: Invariants, guards: Sequence[Guard], mark: int) -> set[int]:
+    def _refused(self, sweep: _Sweep, invariants: AnySubset, guards: Sequence[Guard], mark: int) -> set[int]:
         """The positions of the steps that a guard objects to."""
         refused: set[int] = set()
         if broken := invariants.broken_by_any(sweep.more, sweep.less):

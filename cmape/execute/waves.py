@@ -124,7 +124,7 @@ class Cutter:
             undo = Step(
                 target.name, codec.encode_all(facts, target.params.values(), action.undo.arguments(facts, *args))
             )
-        cost = action.effect.apply(facts, *args)
+        cost = action.effect.run(facts, args)
         if cost is None:
             raise Unfit(f"the precondition of {codec.show_call(step.action, step.args)} no longer holds")
         return action, args, undo, cost

@@ -1,9 +1,12 @@
-"""Functions between stored values and their JSON, built once for each type. JSON has "inf" for infinity."""
+"""Functions between stored values and their JSON, built once for each type. JSON has "inf" for infinity.
+
+JSON may be shared among those who asked for it, so it is never changed in place.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from cmape.errors import InputError
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from cmape.language.types import Type
 
 INT_LIMIT = 2**63
+_MOST_KEPT = 20_000
 Converter = Callable[["Facts", Any], Any]
 
 
@@ -34,6 +38,9 @@ def encoding(type: Type, value: str, depth: int = 0) -> str:
         return f"(F.tables[{type.present.name!r}].names[{value}] if {value} else None)"
     if type.kind == "list" and type.item and type.item.kind == "object":
         return f"[*map(F.tables[{type.item.name!r}].names.__getitem__, {value})]"
+    if type.kind == "list" and type.item and type.item.kind == "record" and not depth:
+        fresh = f"keep(F, {value}, [{encoding(type.item, 'x0', 1)} for x0 in {value}])"
+        return f"((F.encoded.get(id({value})) or {fresh})[1] if {value} else [])"
     if type.kind == "list":
         return f"[{encoding(type.item, f'x{depth}', depth + 1)} for x{depth} in {value}]" if type.item else "[]"
     if type.item:
@@ -48,8 +55,26 @@ def encoding(type: Type, value: str, depth: int = 0) -> str:
 
 def encoder(source: str) -> Converter:
     """The function of `F` and `v` for source that is made of `encoding`s."""
-    compiled: Converter = eval(f"lambda F, v: {source}", {"isfinite": math.isfinite, "inf": math.inf})
+    compiled: Converter = eval(f"lambda F, v: {source}", {"isfinite": math.isfinite, "inf": math.inf, "keep": _keep})
     return compiled
+
+
+def _keep(facts: Facts, value: Any, json: Any) -> tuple[Any, Any]:
+    """The value is kept with its JSON, so that no other can take its identity."""
+    if len(facts.encoded) >= _MOST_KEPT:
+        facts.encoded.clear()
+    kept = facts.encoded[id(value)] = value, json
+    return kept
+
+
+def referrer(type: Type, target: str) -> Callable[[Any], Iterable[int]]:
+    """A function that lists the objects of type `target` in a value. It is quick for a list such as paths."""
+    record = type.item if type.kind == "list" else None
+    parts = [(i, part) for i, part in enumerate(record.fields.values() if record else ()) if target in part.targets]
+    if len(parts) == 1 and parts[0][1].kind == "list" and parts[0][1].item and parts[0][1].item.kind == "object":
+        at = parts[0][0]
+        return lambda records: records[0][at] if len(records) == 1 else [id for each in records for id in each[at]]
+    return type.references(target)
 
 
 def decoder(type: Type) -> Converter:

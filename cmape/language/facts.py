@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmape.errors import InputError, unknown
+from cmape.language.converters import referrer
 from cmape.language.schema import Field, Schema
 from cmape.language.types import Type
 
@@ -88,7 +89,7 @@ class Column:
     def index(self, target: str) -> Index:
         """For each object of type `target`, the rows that refer to it. Built when first asked for, then kept up."""
         if target not in self.indexes:
-            references = self.field.type.references(target)
+            references = referrer(self.field.type, target)
             index: Index = defaultdict(set)
             for id, value in enumerate(self.data):
                 for other in references(value):
@@ -175,6 +176,8 @@ class Facts:
         # Counts the commits that changed something.
         self.revision = 0
         self.cache: dict[str, Any] = {}
+        # The JSON of lists of records, by identity, so that a step, its writes and the history encode paths once.
+        self.encoded: dict[int, tuple[Any, Any]] = {}
         self.unsettled: dict[tuple[Table, int], None] = {}
 
     def __getitem__(self, type: str) -> Table:
@@ -286,6 +289,8 @@ class Facts:
         """Empties the log and gives what changed. A deleted object keeps its name until the next one is created."""
         delta = self.changed()
         self.log.clear()
+        if self.unsettled:
+            self.encoded.clear()
         self.revision += bool(delta)
         for table, id in self.unsettled:
             if not table.exists.data[id]:

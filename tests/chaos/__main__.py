@@ -23,7 +23,8 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=None)
     options = parser.parse_args()
-    logging.basicConfig(level=logging.INFO if options.seeds == 1 else logging.CRITICAL, format="%(at)9.3f %(message)s")
+    logging.basicConfig(level=logging.CRITICAL, format="%(at)9.3f %(message)s")
+    logging.getLogger("cmape").setLevel(logging.INFO if options.seeds == 1 else logging.CRITICAL)
     seen, failed = Counter(), 0
     with get_context("fork").Pool(options.jobs) as pool:
         seeds = range(options.first, options.first + options.seeds)

@@ -130,6 +130,8 @@ class Storm:
         assert not self.backend.errors, self.backend.errors
         for change in cycle.changes:
             self.seen[change.status] += 1
+            self.seen["together"] += "together" in change.decision
+            self.seen["partly done"] += "steps stay" in change.reason
             if change.status == "done":
                 self.finished.append(change.id)
                 if any(step.action == "admit" for step in change.plan.steps):
@@ -141,6 +143,7 @@ class Storm:
         if paused and brakes.paused is paused:
             assert all(id in known or "undoing" in run.progress for id, run in runs.items()), "it began while paused"
         undoing = any("undoing" in c.progress for c in [*cycle.changes, *(run.change for run in runs.values())])
+        undoing |= any("steps stay" in change.reason for change in cycle.changes)
         self.check(undoing or bool(loop.ledger.trouble))
 
     def check(self, undoing):
@@ -156,6 +159,7 @@ class Storm:
         if self.certain:
             assert self.backend.world["Service"]["drained"].array.sum() < 2, "a guard was broken on the network"
         subjects = [(r.change.intent, *r.change.subject) for r in runs.values() if r.change.subject and not r.change.by]
+        subjects = [subject for subject in subjects if len(subject) == 2]
         assert len(subjects) == len(set(subjects)), "two changes for one object"
         for name in [name for name, answer in self.requests.items() if answer.done()]:
             self.requests.pop(name).result()

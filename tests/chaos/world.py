@@ -58,12 +58,16 @@ def editions():
     setups = []
     with TemporaryDirectory() as folder:
         file = Path(folder) / "all.yaml"
-        for mode, domain, intent in variants:
+        # On networks this small, flows are served together only if two are enough.
+        shipped = catalogue.shipped_folder("policies")
+        eager = (shipped / "routing.yaml").read_text().replace("least: 8", "least: 2")
+        (Path(folder) / "eager.yaml").write_text(eager)
+        for number, (mode, domain, intent) in enumerate(variants):
             config = {
                 "mode": mode,
                 "backend": {"scenario": "all.yaml"},
                 "domains": [str(catalogue.shipped_folder("domains")), "all.yaml"],
-                "policies": [str(catalogue.shipped_folder("policies")), "all.yaml"],
+                "policies": [str(shipped), "all.yaml"] if number == 3 else ["eager.yaml", str(shipped / "slicing.yaml"), "all.yaml"],
                 "approve_within": 40,
                 "retention": 200,
             }
@@ -106,7 +110,7 @@ def scenario(seed):
             {"name": n, "tier": "core" if i < 2 else "edge", "cpu": 60 if i < 2 else 30} for i, n in enumerate(nodes)
         ],
         "flows": flows,
-        "objects": {"Service": {"web": {"load": 0.9}, "mail": {}}},
+        "objects": {"Service": {"web": {"load": 0.9}, "mail": {}}, "Node": {"n0": {"fails_over": True}}},
         "events": [{**event, "until": STORM} for event in events],
         "hidden": [{**never_works("restart"), "when": "service.load > 70%", "chance": 0.7, "until": STORM}],
         "faults": [{"until": STORM, **fault} for fault in FAULTS if random.random() < share],

@@ -68,7 +68,7 @@ def by_arc(legs: Iterable[Leg]) -> dict[int, int]:
     amounts: dict[int, int] = {}
     for arcs, _, amount in legs:
         for arc in arcs:
-            amounts[arc] = amounts.get(arc, 0) + amount
+            amounts[arc] = amounts[arc] + amount if arc in amounts else amount
     return amounts
 
 
@@ -77,7 +77,7 @@ def growth(new: Iterable[Leg], old: Iterable[Leg]) -> dict[int, int]:
     amounts = by_arc(new)
     for arcs, _, amount in old:
         for arc in arcs:
-            amounts[arc] = amounts.get(arc, 0) - amount
+            amounts[arc] = amounts[arc] - amount if arc in amounts else -amount
     return amounts
 
 

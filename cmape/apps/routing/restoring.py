@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,9 +27,10 @@ def restorations(facts: Facts, group: Sequence[int]) -> tuple[Shift, ...]:
 
     A flow that has no such path is left out. One that is draining moves as a whole.
     """
-    flows, finder, shifts = facts.tables["Flow"].columns, _Finder(facts), []
+    flows, shifts = facts.tables["Flow"].columns, []
     names = "source", "target", "rate", "paths", "backup", "max_delay", "connected", "draining"
     source, target, rate, paths, backup, max_delay, connected, draining = (flows[name].data for name in names)
+    finder = _Finder(facts, [end[flow] for end in (source, target) for flow in group])
     for flow in group:
         if connected[flow] and not draining[flow]:
             shifts.append(Shift(flow, paths[flow]))
@@ -75,10 +77,13 @@ def with_share(paths: Paths, way: tuple[tuple[int, ...], tuple[int, ...]], share
 
 
 class _Finder:
-    """One tree of shortest paths serves all flows from a source, for as long as its paths have room."""
+    """One tree of shortest paths serves all flows from or to a node, for as long as its paths have room.
 
-    def __init__(self, facts: Facts) -> None:
-        self._facts, self._space = facts, Space.of(facts)
+    A flow uses the tree of the end that occurs more often among `ends`.
+    """
+
+    def __init__(self, facts: Facts, ends: Sequence[int] = ()) -> None:
+        self._facts, self._space, self._ends = facts, Space.of(facts), Counter(ends)
         self._room, self._weight = self._space.room.data, self._space.weight.data
         self._trees: dict[int, Tree] = {}
 
@@ -94,16 +99,18 @@ class _Finder:
         self, source: int, target: int, need: float, max_delay: float
     ) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
         """Books the shortest path with room."""
-        space = self._space
-        if (tree := self._trees.get(source)) is None:
-            tree = self._trees[source] = kernels().shortest_tree(space.graph, source, space.weight, space.room, 0.0)
-        if (way := tree.path(target)) is None or tree.distance.item(target) > max_delay + 1e-9:
+        space, back = self._space, self._ends[target] > self._ends[source]
+        root, leaf = (target, source) if back else (source, target)
+        if (tree := self._trees.get(root)) is None:
+            tree = self._trees[root] = kernels().shortest_tree(space.graph, root, space.weight, space.room, -math.inf)
+        if (way := tree.path(leaf)) is None or tree.distance.item(leaf) > max_delay + 1e-9:
             return None
-        if not self._book(way.arcs, need):
-            space.max_delay = max_delay
-            if (way := space.shortest(source, target, need)) is None:
-                return None
-            self._book(way.arcs, need)
+        if self._book([arc ^ 1 for arc in way.arcs] if back else way.arcs, need):
+            return (way.nodes[::-1], way.links[::-1]) if back else (way.nodes, way.links)
+        space.max_delay = max_delay
+        if (way := space.shortest(source, target, need)) is None:
+            return None
+        self._book(way.arcs, need)
         return way.nodes, way.links
 
     def _book(self, arcs: Sequence[int], need: float) -> bool:

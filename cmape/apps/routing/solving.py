@@ -9,8 +9,8 @@ import numpy as np
 from cmape.apps.routing.ordering import Move, Reweighting
 from cmape.apps.routing.relief import busier, heaviest
 from cmape.apps.routing.room import Floats, both_ways
-from cmape.language.expressions.runtime import OutOfTime
 from cmape.language.facts import Facts
+from cmape.language.runbook import OutOfTime
 
 # A solve for up to so many flows and links takes a few hundredths of a second.
 _SMALL_FLOWS, _SMALL_LINKS = 1000, 200

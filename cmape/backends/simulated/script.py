@@ -22,9 +22,10 @@ from cmape.language.documents.scenario import (
 )
 from cmape.language.documents.text import Text, place_of
 from cmape.language.domain import RESTORE, Domain
-from cmape.language.effects import Effect, compile_effect
+from cmape.language.effects import compile_effect
 from cmape.language.expressions.code import Expression, Scope
 from cmape.language.facts import Facts
+from cmape.language.runbook import Effect
 from cmape.language.schema import Field
 from cmape.language.types import DURATION, RATE, Type
 from cmape.language.vocabulary import Function
