@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 from cmape import assembly, catalogue
 from cmape.backends.simulated.backend import SimulatedBackend
 from cmape.errors import InputError
+from cmape.language import hddl
 from cmape.language.documents.config import ConfigSpec
-from cmape.language.documents.files import Document, files_at, of_kind
+from cmape.language.documents.files import YAML, Document, files_at, of_kind
 from cmape.language.documents.policies import GuardSpec
 from cmape.language.documents.runbooks import DomainSpec
+from cmape.language.hddl.files import errors_in
 from cmape.language.objects import Objects
 from cmape.workspace import Workspace, files_named_by, identity
 
@@ -32,12 +34,13 @@ def check(paths: Sequence[Path]) -> Findings:
     files: dict[Path, Path] = {}
     empty = []
     for path in paths:
-        if not (found := files_at(path)):
+        if not (found := files_at(path, YAML + hddl.SUFFIXES)):
             empty.append(InputError(f"there is no .yaml or .yml file in {path}"))
         for file in found:
             files.setdefault(identity(file), file)
     given = list(files.values())
-    return Findings(given, [*empty, *_Check(given).errors()])
+    errors = _Check([file for file in given if not hddl.is_hddl(file)]).errors()
+    return Findings(given, [*empty, *errors, *errors_in([file for file in given if hddl.is_hddl(file)])])
 
 
 class _Check:

@@ -10,7 +10,7 @@ from typing import Any
 from cmape import catalogue
 from cmape.errors import InputError, Place
 from cmape.language.documents.config import ConfigSpec
-from cmape.language.documents.files import KINDS, Document, beside, documents_in, files_at, is_yaml, of_kind
+from cmape.language.documents.files import KINDS, Document, beside, documents_in, files_at, is_of_kind, of_kind
 from cmape.language.documents.runbooks import DomainSpec
 from cmape.language.documents.text import Source
 
@@ -62,7 +62,7 @@ class Workspace:
     def in_folder(self, kind: str, folder: Path) -> list[Path]:
         if (folder, kind) not in self._holding:
             names = next(os.walk(folder), ("", [], []))[2]
-            files = [folder / name for name in sorted(names) if is_yaml(name) and os.path.isfile(folder / name)]
+            files = [folder / name for name in sorted(names) if is_of_kind(name) and os.path.isfile(folder / name)]
             self._holding[folder, kind] = self.holding(kind, files)
         return self._holding[folder, kind]
 

@@ -1,22 +1,20 @@
 """The commands that need no daemon. Each imports what it needs when it runs."""
 
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from cmape.cli.output import log_to_stderr, print_error, print_json
+from cmape.cli.planning import plan
 from cmape.errors import InputError
 
 if TYPE_CHECKING:
     from cmape.assembly import Setup
-    from cmape.contracts import Plan
 
-MAX_TOP = 10_000
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
@@ -60,60 +58,6 @@ def describe(
         print_json(described)
     else:
         print("\n".join(reference_lines(described)))
-
-
-def plan(
-    domain: Annotated[Path, Argument(help="A file or folder of Domains.")],
-    problem: Annotated[Path | None, Argument(help="A file with a Problem; by default the domain's file.")] = None,
-    best: Annotated[bool, Option("--best", help="Find the plan with the lowest score, not the first.")] = False,
-    top: Annotated[int | None, Option(metavar="K", min=1, max=MAX_TOP, help="Find the K best plans.")] = None,
-    time_limit: Annotated[str, Option(metavar="S", help="Stop the search after this long.")] = "30s",
-    json: Json = False,
-) -> None:
-    """Plan a Problem's tasks. Exit status 1 means that no plan was found."""
-    from cmape.cli.offline_text import plan_lines
-    from cmape.language.documents.files import the_one
-    from cmape.language.documents.runbooks import ProblemSpec
-    from cmape.language.documents.text import collector_paused
-    from cmape.plan.htn.search import Query, search
-    from cmape.workspace import Workspace
-
-    limit, workspace, problem = _seconds(time_limit), Workspace(), problem or domain
-    runbooks = workspace.runbooks(workspace.domains_at(domain))
-    facts, body = runbooks.domain.problem(the_one(problem, workspace.documents(problem), ProblemSpec).spec)
-    began = time.perf_counter()
-    with collector_paused():
-        result = search(facts, body, (), Query(top=top or int(best)), limit)
-    seconds = time.perf_counter() - began
-    if result.cut_short:
-        print(f"the search was stopped after {limit:g} s; --time-limit gives it longer", file=sys.stderr)
-    if json:
-        plans = [_plan_json(each) for each in result.plans]
-        print_json({"status": result.status, "seconds": seconds, "plans": plans, "reason": result.reason or None})
-    elif result.plans:
-        for number, each in enumerate(result.plans, 1):
-            print("\n".join(plan_lines(number, each)), end="\n\n")
-        print(f"{result.status} in {seconds:.3f} s")
-    else:
-        print(f"{'timeout' if result.cut_short else 'no plan'}: {result.reason}")
-    raise typer.Exit(0 if result.plans else 1)
-
-
-def _seconds(text: str) -> float:
-    from cmape.network import units
-
-    try:
-        seconds = units.parse(text, "duration")
-    except InputError as error:
-        raise InputError(f"--time-limit: {error.cause}") from None
-    if seconds <= 0:
-        raise InputError("--time-limit must be above 0")
-    return seconds
-
-
-def _plan_json(plan: "Plan") -> dict[str, Any]:
-    steps = [{"action": step.action, "args": step.args} for step in plan.actions]
-    return {"score": plan.score, "cost": plan.cost, "steps": steps, "tree": [line._asdict() for line in plan.tree]}
 
 
 def simulate(

@@ -3,21 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from cmape.contracts import Plan
-from cmape.language.codec import show, show_call
+from cmape.language.codec import show
 from cmape.network.units import show_duration, show_rate
-
-# Deeper lines give their depth as a number, so that the text of a long recursion does not grow with its square.
-_DEEPEST_INDENT = 30
-
-
-def plan_lines(number: int, plan: Plan) -> Iterator[str]:
-    count = len(plan.actions)
-    yield f"plan {number}: score {show(plan.score)}, cost {show(plan.cost)}, {count} step{'s' * (count != 1)}"
-    for depth, name, args, method in plan.tree:
-        indent = "  " * min(depth + 1, _DEEPEST_INDENT) + (f"[{depth}] " if depth >= _DEEPEST_INDENT else "")
-        how = "" if method is None else f" by {show(method)}" if method else ": its goal holds already"
-        yield f"{indent}{show_call(name, args)}{how}"
 
 
 def reference_lines(reference: Mapping[str, Any]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from cmape.errors import InputError
@@ -10,6 +11,7 @@ from cmape.language.expressions.calls import sort_key
 from cmape.language.expressions.code import Code, Scope
 from cmape.language.expressions.syntax import Parsed, parse
 from cmape.language.reads import Needs
+from cmape.language.runbook import FirstBinding
 from cmape.language.types import BOOL
 
 MAX_VARIABLES = 12
@@ -18,12 +20,14 @@ MAX_VARIABLES = 12
 class Binder(NamedTuple):
     """`call(facts, *variables)` gives the variables with the new ones after them, as `scope` has them.
 
-    Without `order_by` it is lazy, so resume it only on the facts on which it began.
+    Without `order_by` it is lazy, so resume it only on the facts on which it began. `first` builds a quicker way to
+    the first binding alone, unless finding that again would be costly.
     """
 
     call: Callable[..., Iterable[tuple[Any, ...]]]
     scope: Scope
     needs: Needs
+    first: Callable[[], FirstBinding] | None
 
 
 def compile_binder(
@@ -37,13 +41,11 @@ def compile_binder(
     if len(sources) > MAX_VARIABLES:
         raise InputError(f"at most {MAX_VARIABLES} variables are bound at once", place_of(next(iter(sources))))
     code = Code(scope)
-    conditions = [text for text in (when, where) if text is not None]
-    early = [text for text in conditions if text is when or not sources if not _names(parse(text).tree) & set(sources)]
-    late = [text for text in conditions if not any(text is other for other in early)]
-    lazy = bool(sources) and not order_by
+    early, late = split_conditions(sources, where, when)
+    lazy = not (sources and order_by)
     for text in early:
         code.line(f"if not {code.term(text, BOOL).code}: return{'' if lazy else ' ()'}", text)
-    if sources and order_by:
+    if not lazy:
         code.line("found = []")
     for depth, (name, text) in enumerate(sources.items()):
         parsed = parse(text)
@@ -61,13 +63,20 @@ def compile_binder(
         code.line(f"yield {binding}", depth=len(sources))
         if code.loops:
             code.line(code.refuel(), depth=len(sources))
-    elif sources:
+    else:
         code.line(f"found.append((({', '.join(keys)}), {binding}))", order_by[0], len(sources))
         code.line("found.sort(key=_first)")
         code.line("return [pair[1] for pair in found]")
-    else:
-        code.line(f"return ({binding},)")
-    return Binder(code.function(), code.scope, code.needs)
+    cheap = not sources or (lazy and not code.loops)
+    first = partial(code.function, packed=True, first=True) if cheap else None
+    return Binder(code.function(), code.scope, code.needs, first)
+
+
+def split_conditions(sources: Mapping[str, str], where: str | None, when: str | None) -> tuple[list[str], list[str]]:
+    """The conditions that are checked before anything is chosen, and those that are checked after."""
+    conditions = [text for text in (when, where) if text is not None]
+    early = [text for text in conditions if text is when or not sources if not _names(parse(text).tree) & set(sources)]
+    return early, [text for text in conditions if not any(text is other for other in early)]
 
 
 def _names(node: ast.expr) -> set[str]:

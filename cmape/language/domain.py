@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from operator import itemgetter
+from functools import partial
 from typing import Any
 
 from cmape.errors import InputError, unknown
-from cmape.language import codec, recursion
+from cmape.language import codec, digest, recursion, unmet
 from cmape.language.bindings import compile_binder
 from cmape.language.documents.files import Document
 from cmape.language.documents.runbooks import (
@@ -30,13 +30,13 @@ from cmape.language.expressions.code import Code, Scope
 from cmape.language.expressions.syntax import brief, parse
 from cmape.language.facts import Facts
 from cmape.language.objects import Objects, add_objects
-from cmape.language.runbook import Action, Body, Call, Instruction, Loop, Method, Task, Variables, Wait
+from cmape.language.runbook import WAIT, Action, Body, Call, Instruction, Loop, Method, Task, Variables, Wait, picker_of
 from cmape.language.schema import Schema, check_name
 from cmape.language.types import FLOAT, INT
 from cmape.language.vocabulary import Attribute, Vocabulary
 
-# The executor's own steps.
-WAIT, RESTORE = "wait", "restore_state"
+# The executor's own step.
+RESTORE = "restore_state"
 
 
 class Domain:
@@ -98,6 +98,7 @@ class Domain:
         return Body(
             scope.variables,
             self._steps(scope, steps, site),
+            digest.difference,
             scope.with_variables({"cost": FLOAT}).number(minimize) if minimize else None,
             [(scope.condition(preference.that), preference.weight) for preference in prefer],
         )
@@ -133,6 +134,7 @@ class Domain:
     def _action(self, action: Action, spec: ActionSpec) -> None:
         scope = Scope(self.schema, action.params, old="same")
         action.effect = compile_effect(scope, spec)
+        action.unmet = partial(unmet.of_action, scope, spec)
         action.repeatable = action.effect.only_desires if spec.repeatable is None else spec.repeatable
         if spec.undo:
             action.undo = self._call(scope, spec.undo)
@@ -142,15 +144,19 @@ class Domain:
     def _task(self, task: Task, spec: TaskSpec) -> None:
         scope = Scope(self.schema, task.params)
         task.goal = scope.condition(spec.goal) if spec.goal else None
+        task.unmet = partial(unmet.of_condition, scope, spec.goal)
         task.methods = [self._method(task, str(name), method, scope) for name, method in spec.methods.items()]
 
     def _method(self, task: Task, name: str, spec: MethodSpec, scope: Scope) -> Method:
-        bind, inner, needs = compile_binder(scope, spec.choose, spec.where, spec.order_by, spec.when)
+        bind, inner, needs, bind_one = compile_binder(scope, spec.choose, spec.where, spec.order_by, spec.when)
         features = spec.features
         if features is None:
             features = [each for each in spec.choose if inner.variables[each].present.kind not in ("list", "record")]
         first = self._steps(inner, spec.do, f"{task.name}.{name}")
-        return Method(name, task, spec.description, bind, [inner.expression(text) for text in features], first, needs)
+        method = Method(name, task, spec.description, bind, [inner.expression(text) for text in features], first, needs)
+        method.bind_one, method.chooses = bind_one() if bind_one else None, bool(spec.choose)
+        method.unmet = partial(unmet.of_method, scope, spec)
+        return method
 
     def _steps(self, scope: Scope, specs: Sequence[Any], site: str) -> Instruction | None:
         steps = [self._step(scope, spec, f"{site}.{number}") for number, spec in enumerate(specs, 1)]
@@ -160,7 +166,7 @@ class Domain:
 
     def _step(self, scope: Scope, spec: ForSpec | WaitSpec | str, site: str) -> Instruction:
         if isinstance(spec, ForSpec):
-            bind, inner, needs = compile_binder(scope, spec.each, spec.where, spec.order_by)
+            bind, inner, needs, _ = compile_binder(scope, spec.each, spec.where, spec.order_by)
             return Loop(bind, self._steps(inner, spec.do, site), needs)
         if isinstance(spec, WaitSpec):
             otherwise = None if spec.otherwise is None else self.body(scope, spec.otherwise, f"{site}.else")
@@ -193,8 +199,7 @@ def _picker(scope: Scope, sources: Sequence[str]) -> Callable[[Variables], Varia
     variables = [f"v_{name}" for name in scope.variables]
     if not sources or not set(sources) <= set(variables):
         return None
-    first, *others = map(variables.index, sources)
-    return itemgetter(first, *others) if others else itemgetter(slice(first, first + 1))
+    return picker_of([variables.index(source) for source in sources])
 
 
 def _vocabulary(spec: DomainSpec) -> Vocabulary:

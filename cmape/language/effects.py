@@ -2,34 +2,17 @@
 
 import ast
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from cmape.errors import InputError
 from cmape.language.documents.runbooks import ActionSpec
 from cmape.language.documents.text import place_of
-from cmape.language.expressions.code import Code, Expression, Scope
+from cmape.language.expressions.code import Code, Scope
 from cmape.language.expressions.syntax import parse
 from cmape.language.expressions.terms import Term, Translator
-from cmape.language.reads import Needs
+from cmape.language.runbook import Effect
 from cmape.language.schema import Field
 from cmape.language.types import BOOL, FLOAT, STR, Type
-
-
-@dataclass(frozen=True)
-class Effect:
-    """`apply(facts, *variables)` writes under the undo log and gives the cost, or None where it does not apply.
-
-    After None or an error the caller rolls back. `predicts` says whether it sets an observed attribute, and
-    `only_desires` whether it writes something, and only desired state.
-    """
-
-    apply: Callable[..., float | None]
-    needs: Needs
-    olds: Sequence[Expression]
-    predicts: bool
-    only_desires: bool
-    least_cost: float
 
 
 def compile_effect(scope: Scope, spec: ActionSpec) -> Effect:
@@ -55,7 +38,7 @@ def compile_effect(scope: Scope, spec: ActionSpec) -> Effect:
     code.line(f"return {'cost' if least is None else least}")
     predicts = any(field.kind == "observed" and owner[2:] not in created for owner, field in assigned)
     only_desires = bool(assigned or created or doomed) and not predicts
-    return Effect(code.function(), code.needs, code.olds, predicts, only_desires, least or 0.0)
+    return Effect(code.function(packed=True), code.needs, code.olds, predicts, only_desires, least or 0.0)
 
 
 def _constant(source: str) -> float | None:

@@ -1,12 +1,16 @@
 """What an expression reads, and so which of its objects a change to the facts can affect."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from cmape.language.facts import Delta, Facts
 from cmape.language.schema import Field
+
+if TYPE_CHECKING:
+    from cmape.language.facts import Delta, Facts
 
 Binding = tuple[int, ...]
 
@@ -35,7 +39,7 @@ class Needs:
     # The syntax nodes that an evaluation passes through, those of derived attributes included.
     size: int = 0
 
-    def add(self, other: "Needs") -> None:
+    def add(self, other: Needs) -> None:
         self.reads |= other.reads
         self.variables |= other.variables
         self.now |= other.now

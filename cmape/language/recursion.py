@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from cmape.errors import InputError
-from cmape.language.runbook import Action, Call, Instruction, Task, instructions
+from cmape.language.runbook import Action, Call, Instruction, Method, Task, instructions
 
 
 def analyse(tasks: Sequence[Task]) -> None:
@@ -21,7 +21,7 @@ def analyse(tasks: Sequence[Task]) -> None:
     while waiting:
         task, _ = waiting.popitem()
         for method in task.methods:
-            method.least_cost = _least_cost(method.first)
+            method.least_cost = least_cost(method.first)
         least = 0.0 if task.goal else min((method.least_cost for method in task.methods), default=0.0)
         if least < task.least_cost:
             task.least_cost = least
@@ -33,6 +33,11 @@ def analyse(tasks: Sequence[Task]) -> None:
                 "give it a goal, or a method that does not recur",
                 task.place,
             )
+
+
+def recurs(method: Method) -> bool:
+    """Whether a method calls its own task."""
+    return any(isinstance(step, Call) and step.target is method.task for step in instructions(method.first))
 
 
 def _callees(task: Task) -> dict[Task, None]:
@@ -57,11 +62,16 @@ def _mark_recursive(callees: dict[Task, dict[Task, None]], callers: dict[Task, l
         task.recursive = True
 
 
-def _least_cost(step: Instruction | None) -> float:
-    """A loop may run no time at all, so it adds nothing."""
+def least_cost(step: Instruction | None) -> float:
+    """The least that a step and those after it can cost."""
     total = 0.0
     while step is not None:
-        if isinstance(step, Call):
-            total += step.target.effect.least_cost if isinstance(step.target, Action) else step.target.least_cost
-        step = step.next
+        total, step = total + least_cost_of(step), step.next
     return total
+
+
+def least_cost_of(step: Instruction) -> float:
+    """A loop may run no time at all, so it adds nothing."""
+    if not isinstance(step, Call):
+        return 0.0
+    return step.target.effect.least_cost if isinstance(step.target, Action) else step.target.least_cost

@@ -4,19 +4,75 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from cmape.errors import Place
 from cmape.language.codec import encoder
-from cmape.language.effects import Effect
-from cmape.language.expressions.code import Expression
 from cmape.language.reads import Needs
 from cmape.language.types import Type
 
+if TYPE_CHECKING:
+    from cmape.language.expressions.code import Expression
+
+# The name of a `wait` among the steps of a plan.
+WAIT = "wait"
 # The values of the variables in scope, in order.
 Variables = tuple[Any, ...]
 # Gives the JSON for the arguments of a call, from the facts and their values.
 Encoder = Callable[..., list[Any]]
+
+
+class State(Protocol):
+    """What the planner needs of the facts, or of an HDDL problem's atoms. Each entry of the log is a new object."""
+
+    log: list[Any]
+    deadline: float
+
+    def mark(self) -> int: ...
+
+    def rollback(self, mark: int) -> None: ...
+
+
+class OutOfTime(Exception):
+    """The deadline of the running search passed inside an expression."""
+
+
+class Unmet(NamedTuple):
+    """A condition that is false, where it is written, and the values in it as JSON."""
+
+    condition: str
+    place: Place | None
+    values: Mapping[str, Any]
+
+
+# From the facts and some arguments, what keeps a step or a method from being used, if anything does.
+Diagnosis = Callable[[Any, Variables], Unmet | None]
+# From the facts and some arguments, the first binding that `bind` would give, or None. It is quicker than a generator.
+FirstBinding = Callable[[Any, Variables], Variables | None]
+
+
+def _nothing_unmet(facts: Any, args: Variables) -> None:
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """`run(facts, variables)` writes under the undo log and gives the cost, or None where it does not apply.
+
+    After None or an error the caller rolls back. `predicts` says whether it sets an observed attribute, and
+    `only_desires` whether it writes something, and only desired state.
+    """
+
+    run: Callable[[Any, Variables], float | None]
+    needs: Needs
+    olds: Sequence[Expression]
+    predicts: bool
+    only_desires: bool
+    least_cost: float
+
+    def apply(self, facts: State, *variables: Any) -> float | None:
+        return self.run(facts, variables)
 
 
 @dataclass(eq=False, slots=True)
@@ -28,6 +84,7 @@ class Action:
     effect: Effect = field(init=False)
     repeatable: bool = False
     undo: Call | None = None
+    unmet: Diagnosis = _nothing_unmet
     encode: Encoder = field(init=False)
 
     def __post_init__(self) -> None:
@@ -36,7 +93,7 @@ class Action:
 
 @dataclass(eq=False, slots=True)
 class Task:
-    """`recursive` says whether it can reach itself."""
+    """`recursive` says whether it can reach itself, and `unmet` is about its goal."""
 
     name: str
     params: Mapping[str, Type]
@@ -44,6 +101,7 @@ class Task:
     place: Place | None
     goal: Expression | None = None
     methods: list[Method] = field(default_factory=list)
+    unmet: Diagnosis = _nothing_unmet
     recursive: bool = False
     least_cost: float = 0.0
     encode: Encoder = field(init=False)
@@ -54,7 +112,10 @@ class Task:
 
 @dataclass(eq=False, slots=True)
 class Method:
-    """`bind(facts, *arguments)` gives the variables for each way to use it. No plan by it costs under `least_cost`."""
+    """`bind(facts, *arguments)` gives the variables for each way to use it. No plan by it costs under `least_cost`.
+
+    Unless it `chooses`, there is at most one way.
+    """
 
     name: str
     task: Task
@@ -63,6 +124,9 @@ class Method:
     features: Sequence[Expression]
     first: Instruction | None
     needs: Needs
+    bind_one: FirstBinding | None = None
+    chooses: bool = True
+    unmet: Diagnosis = _nothing_unmet
     least_cost: float = 0.0
 
 
@@ -89,6 +153,23 @@ class Loop:
 
 
 @dataclass(eq=False, slots=True)
+class Choose:
+    """Binds the variables of the steps after it, as a method does, but is no line of the tree."""
+
+    bind: Callable[..., Iterable[Variables]]
+    bind_one: FirstBinding | None = None
+    chooses: bool = True
+    unmet: Diagnosis = _nothing_unmet
+    needs: Needs = field(default_factory=Needs)
+    least_cost: float = 0.0
+    next: Instruction | None = None
+
+    @property
+    def first(self) -> Instruction | None:
+        return self.next
+
+
+@dataclass(eq=False, slots=True)
 class Wait:
     """`site` names it in the journal, and `params` are the variables in scope. `otherwise` is None with no `else`."""
 
@@ -106,17 +187,28 @@ class Wait:
         return self.condition.needs
 
 
-Instruction = Call | Loop | Wait
+Instruction = Call | Loop | Choose | Wait
 
 
 @dataclass(frozen=True)
 class Body:
-    """Steps to plan, over some variables, and how to score a plan: `minimize(facts, *variables, cost)` and `prefer`."""
+    """Steps to plan, over some variables, and how to score a plan: `minimize(facts, *variables, cost)` and `prefer`.
+
+    `difference(facts, mark)` hashes the writes since a mark, so that equal states have equal exclusive ors of these.
+    Unless it is `ordered`, the order of methods and of bindings means nothing, and the planner may change it.
+    """
 
     params: Mapping[str, Type]
     first: Instruction | None
+    difference: Callable[[Any, int], int]
     minimize: Expression | None = None
     prefer: Sequence[tuple[Expression, float]] = ()
+    ordered: bool = True
+
+
+def picker_of(positions: Sequence[int]) -> Callable[[Variables], Variables]:
+    """The `pick` for the variables at these positions, of which there is at least one."""
+    return itemgetter(*positions) if len(positions) > 1 else itemgetter(slice(positions[0], positions[0] + 1))
 
 
 def instructions(first: Instruction | None) -> Iterable[Instruction]:

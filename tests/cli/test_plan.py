@@ -52,7 +52,15 @@ def test_changing_a_cost_in_the_file_changes_the_best_plan(folder):
 def test_no_plan_is_status_1_with_the_reason(folder):
     edit(folder / "problem.yaml", "firewall: {cores: 4", "firewall: {cores: 40")
     run = cmape("plan", DOMAIN, folder / "problem.yaml")
-    assert (run.status, run.out) == (1, "no plan: the precondition of move(firewall, s1, s4) does not hold\n")
+    assert run.status == 1
+    assert run.out.splitlines() == [
+        "no plan: the precondition of move(firewall, s1, s4) does not hold",
+        "  deepest failure: move(firewall, s1, s4), after 1 step",
+        "    in rehome(firewall) by on_spare_server",
+        "    in retire(s1) by empty_first",
+        f"  method on_spare_server: `target.used + function.cores <= target.cores` is false ({DOMAIN}:33:60), "
+        "with target = s4, target.used = 0, function = firewall, function.cores = 40, target.cores = 4",
+    ]
     result = cmape("plan", DOMAIN, folder / "problem.yaml", "--json").json
     assert (result["status"], result["plans"]) == ("none", [])
 

@@ -24,6 +24,7 @@ KINDS: dict[str, type[Spec]] = {
     "Scenario": ScenarioSpec,
     "Config": ConfigSpec,
 }
+YAML = (".yaml", ".yml")
 S = TypeVar("S", bound=Spec)
 
 
@@ -66,19 +67,19 @@ def documents_in(source: Source) -> list[Document[Any]]:
     return documents
 
 
-def files_at(path: Path) -> list[Path]:
-    """A file, or the YAML files in and below a folder, by name. Hidden files and folders are passed over."""
+def files_at(path: Path, suffixes: tuple[str, ...] = YAML) -> list[Path]:
+    """A file, or the files of some kinds in and below a folder, by name. Hidden files and folders are passed over."""
     if not os.path.isdir(path):
         return [path]
     found = []
     for folder, folders, names in os.walk(path):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(folder, name) for name in names if is_yaml(name)]
+        found += [Path(folder, name) for name in names if is_of_kind(name, suffixes)]
     return sorted(found)
 
 
-def is_yaml(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml")) and not name.startswith(".")
+def is_of_kind(name: str, suffixes: tuple[str, ...] = YAML) -> bool:
+    return name.lower().endswith(suffixes) and not name.startswith(".")
 
 
 def sources_at(path: Path, named_at: Place | None = None) -> list[Source]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -24,6 +25,7 @@ from cmape.language.vocabulary import Function
 MAX_SIZE = 20_000
 MAX_FORMULA_DEPTH = 8
 _PARTS_PER_ITEM = 16
+_YIELD = re.compile("^( *)yield ")
 
 
 @dataclass(frozen=True)
@@ -212,8 +214,11 @@ class Code:
         """Source that lets the expression visit its share of items: the longer it is, the fewer."""
         return f"F.fuel = {MAX_ITEMS_VISITED // max(1, self.needs.size // _PARTS_PER_ITEM)}"
 
-    def function(self) -> Callable[..., Any]:
-        head = [f"def compiled({', '.join(['F', *self._params])}):"]
+    def function(self, *, packed: bool = False, first: bool = False) -> Callable[..., Any]:
+        """With `packed` the variables come as one tuple. With `first` a generator returns what it would yield first."""
+        params = "".join(f"{param}, " for param in self._params)
+        head = ["def compiled(F, env):", f"    ({params}) = env"] if packed else [f"def compiled(F, {params}):"]
+        lines = [_YIELD.sub(r"\1return ", source) if first else source for source, _ in self._lines]
         if any("d[" in source for source, _ in self._lines):
             head.append("    d = F.data")
         # A formula spends the fuel of the expression that uses it.
@@ -224,7 +229,7 @@ class Code:
         tail = ["    except _FAULTS as error:", f"        raise _fault(error, {texts}[error.__traceback__.tb_lineno])"]
         namespace = NAMESPACE | self._constants
         try:
-            exec("\n".join([*head, *(source for source, _ in self._lines), *tail]), namespace)
+            exec("\n".join([*head, *lines, *tail]), namespace)
         except (SyntaxError, RecursionError, MemoryError):
             raise _too_deep(max(self._lines, key=lambda line: len(line[0]))[1]) from None
         compiled: Callable[..., Any] = namespace["compiled"]

@@ -11,6 +11,7 @@ from cmape.language import codec
 from cmape.language.documents.text import place_of
 from cmape.language.expressions.syntax import brief
 from cmape.language.facts import Facts
+from cmape.language.runbook import OutOfTime
 
 MAX_ITEMS_VISITED = 10_000_000
 MAX_SEQUENCE = 1_000_000
@@ -19,10 +20,6 @@ S = TypeVar("S", bound=Sized)
 
 class EvaluationError(InputError):
     """An expression of the right type that has no value on these facts, as when it divides by zero."""
-
-
-class OutOfTime(Exception):
-    """The deadline of the running search passed inside an expression."""
 
 
 def _fault(error: Exception, text: str) -> Exception:

@@ -1,12 +1,11 @@
 """What the search records as it goes, and the plan that is made from it."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from cmape.contracts import Branch, Plan, Step
 from cmape.language import codec
-from cmape.language.domain import WAIT
-from cmape.language.facts import Facts
-from cmape.language.runbook import Action, Method, Task, Variables, Wait
+from cmape.language.runbook import WAIT, Action, Choose, Method, State, Task, Variables, Wait
 
 # Depth, what was done, its arguments, and a method's features. A task stands here only if its goal held already.
 Entry = tuple[int, Action | Task | Method | Wait, Variables, str | None]
@@ -14,7 +13,16 @@ Entry = tuple[int, Action | Task | Method | Wait, Variables, str | None]
 _new = tuple.__new__
 
 
-def features_of(facts: Facts, method: Method, env: Variables) -> str:
+class Obstacle(NamedTuple):
+    """A step that could not be done. With `missed_goal`, a task whose method was done in vain."""
+
+    target: Action | Task | Choose
+    args: Variables
+    depth: int
+    missed_goal: bool = False
+
+
+def features_of(facts: Any, method: Method, env: Variables) -> str:
     values = [codec.encode(facts, feature.type, feature.call(facts, *env)) for feature in method.features]
     return f"({', '.join(map(codec.show, values))})" if values else ""
 
@@ -28,7 +36,7 @@ def choice_of(trail: Sequence[Entry]) -> str:
     return " ".join(f"{method.task.name}.{method.name}{features}" for method, features in used.items())
 
 
-def lines_of(facts: Facts, trail: Sequence[Entry]) -> tuple[list[Step], list[Branch]]:
+def lines_of(facts: Any, trail: Sequence[Entry]) -> tuple[list[Step], list[Branch]]:
     """The steps and the tree, by the names that objects have now."""
     steps, tree = [], []
     for depth, what, args, _ in trail:
@@ -47,13 +55,26 @@ def lines_of(facts: Facts, trail: Sequence[Entry]) -> tuple[list[Step], list[Bra
     return steps, tree
 
 
-def plan_of(facts: Facts, trail: Sequence[Entry], cost: float, score: float) -> Plan:
+def plan_of(facts: State, trail: Sequence[Entry], cost: float, score: float) -> Plan:
     return Plan(*lines_of(facts, trail), cost, score, choice_of(trail))
 
 
-def describe(facts: Facts, target: Action | Task, args: Variables, missed_goal: bool) -> str:
+def replay(facts: State, what: Action | Task | Method | Wait, args: Variables) -> float:
+    """Does a line of a tree again, on the facts on which it was first done, and gives its cost."""
+    if type(what) is Wait:
+        what.assume(facts, *args)
+    return (what.effect.run(facts, args) or 0.0) if type(what) is Action else 0.0
+
+
+def call_of(facts: State, target: Action | Task, args: Variables) -> str:
+    return codec.show_call(target.name, target.encode(facts, args))
+
+
+def describe(facts: State, obstacle: Obstacle) -> str:
     """A failure of the search, in words."""
-    call = codec.show_call(target.name, target.encode(facts, args))
-    if isinstance(target, Action):
+    if isinstance(obstacle.target, Choose):
+        return "a condition on the next step does not hold" if obstacle.depth else "a condition of the problem fails"
+    call = call_of(facts, obstacle.target, obstacle.args)
+    if isinstance(obstacle.target, Action):
         return f"the precondition of {call} does not hold"
-    return f"no method of {call} reaches its goal" if missed_goal else f"no method of {call} applies"
+    return f"no method of {call} reaches its goal" if obstacle.missed_goal else f"no method of {call} applies"

@@ -1,7 +1,7 @@
 import pytest
 
 from cmape.errors import InputError
-from cmape.plan.htn import cycles, search
+from cmape.plan.htn import memory, search
 from tests.language.texts import calls, solve
 
 TRAVEL = """
@@ -102,7 +102,7 @@ def test_a_walk_through_a_graph_with_cycles_ends():
     ],
 )
 def test_endless_recursion_names_the_task_and_its_place(task, cause, monkeypatch):
-    monkeypatch.setattr(cycles, "MAX_DEPTH", 500)
+    monkeypatch.setattr(memory, "MAX_DEPTH", 500)
     with pytest.raises(InputError, match=f"^domain.yaml:14:5: endless recursion: {cause}"):
         solve(f"{COUNTER}  spin: {{params: {{c: Counter}}, {task}}}", "tasks: spin(c)")
 

@@ -1,0 +1,86 @@
+"""`cmape plan`. On HDDL it imports neither NumPy nor pydantic, which load slower than most problems are solved."""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from cmape.cli.output import print_json
+from cmape.errors import InputError
+from cmape.language.hddl import is_hddl
+
+if TYPE_CHECKING:
+    from cmape.language.runbook import Body, State
+
+MAX_TOP = 10_000
+
+
+def plan(
+    domain: Annotated[Path, Argument(help="A file or folder of Domains, or an HDDL domain.")],
+    problem: Annotated[Path | None, Argument(help="A file with a Problem; by default the domain's file.")] = None,
+    best: Annotated[bool, Option("--best", help="Find the plan with the lowest score, not the first.")] = False,
+    top: Annotated[int | None, Option(metavar="K", min=1, max=MAX_TOP, help="Find K good plans that differ.")] = None,
+    time_limit: Annotated[str, Option(metavar="S", help="Stop the search after this long.")] = "30s",
+    why: Annotated[bool, Option("--why", help="Say why each earlier method was passed over.")] = False,
+    ipc: Annotated[bool, Option("--ipc", help="Print an HDDL plan in the planning competition's format.")] = False,
+    json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Plan a Problem's tasks. Exit status 1 means that no plan was found."""
+    from cmape.cli import plan_report
+    from cmape.language.documents.text import collector_paused
+    from cmape.plan.htn.ipc import ipc_lines
+    from cmape.plan.htn.search import Query
+    from cmape.plan.htn.why import explain
+
+    limit = _seconds(time_limit)
+    if ipc and (json or why or not is_hddl(domain)):
+        raise InputError("--ipc is for an HDDL domain and problem, and goes with neither --json nor --why")
+    with collector_paused():
+        facts, body = _load(domain, problem)
+        began = time.perf_counter()
+        found = explain(facts, body, (), Query(top=top or int(best), varied=True), limit, plans=why)
+        result, seconds = found.result, time.perf_counter() - began
+        if result.cut_short:
+            print(f"the search was stopped after {limit:g} s; --time-limit gives it longer", file=sys.stderr)
+        if json:
+            print_json(plan_report.as_json(found, seconds))
+        elif ipc and result.plans:
+            print("\n".join(line for each in result.plans for line in ipc_lines(each)))
+        else:
+            print("\n".join(plan_report.as_lines(found, seconds)), file=sys.stderr if ipc else sys.stdout)
+    raise typer.Exit(0 if result.plans else 1)
+
+
+def _load(domain: Path, problem: Path | None) -> tuple["State", "Body"]:
+    if is_hddl(domain):
+        from cmape.language.documents.text import Source
+        from cmape.language.hddl.files import load
+
+        if problem is None:
+            raise InputError(f"an HDDL domain needs a problem: cmape plan {domain} PROBLEM")
+        return load(Source.read(domain), Source.read(problem))
+    if problem and is_hddl(problem):
+        raise InputError(f"{problem} is HDDL, so it needs a domain whose name ends in .hddl, not {domain}")
+
+    from cmape.language.documents.files import the_one
+    from cmape.language.documents.runbooks import ProblemSpec
+    from cmape.workspace import Workspace
+
+    workspace, problem = Workspace(), problem or domain
+    runbooks = workspace.runbooks(workspace.domains_at(domain))
+    return runbooks.domain.problem(the_one(problem, workspace.documents(problem), ProblemSpec).spec)
+
+
+def _seconds(text: str) -> float:
+    from cmape.network import units
+
+    try:
+        seconds = units.parse(text, "duration")
+    except InputError as error:
+        raise InputError(f"--time-limit: {error.cause}") from None
+    if seconds <= 0:
+        raise InputError("--time-limit must be above 0")
+    return seconds
