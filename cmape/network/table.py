@@ -3,8 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,13 +17,14 @@ from cmape.network.units import parse
 MAX_BYTES = 64 * 2**20
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
-_LONGEST_HEADER = 10_000
+_LONGEST_HEADER, _LONGEST_HEADING, _MOST_COLUMNS = 1_000_000, 200, 1000
+_PLAIN = re.compile(r"[0-9]{1,30}(?:\.[0-9]{1,30})?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # A heading may end in the unit of its cells: `delay (ms)`, `capacity [Gbit/s]`, `rate_mbps`.
 _HEADING = re.compile(r"(.*?)(?:[(\[](.*)[)\]]|[ _-]([kmgt]?(?:bps|bit/s|b/s)|[mu]?s))?", re.IGNORECASE | re.DOTALL)
 
 
-class _Column(NamedTuple):
+class Column(NamedTuple):
     position: int
     unit: str
 
@@ -32,7 +35,7 @@ class Row(NamedTuple):
     file: str
     line: int
     cells: list[str]
-    columns: Mapping[str, _Column]
+    columns: Mapping[str, Column]
 
     def text(self, name: str) -> str:
         """The cell, or an empty string if the file has no such column."""
@@ -48,12 +51,38 @@ class Row(NamedTuple):
         """The cell as a quantity that is not negative. A bare number takes the unit in the column's heading."""
         text = self.text(name)
         try:
-            value = parse(f"{text} {self.columns[name].unit}" if text[-1].isdigit() else text, expected)
+            value = _amount(text, self.columns[name].unit, expected)
         except InputError as error:
             raise InputError(f"{name}: {error.cause}", self.place(name)) from None
         if value < 0:
             raise InputError(f"{name} {text!r} is negative", self.place(name))
         return value
+
+
+class Sheet(NamedTuple):
+    """A file's header, on line `line`, and the lines below it."""
+
+    file: str
+    line: int
+    header: list[str]
+    separator: str
+    lines: Iterator[str]
+
+    def records(self, needed: int) -> Iterator[tuple[int, list[str]]]:
+        """The line and at least `needed` cells of each row. Empty rows, `#` comments and the header are skipped."""
+        reader, width = csv.reader(self.lines, delimiter=self.separator, skipinitialspace=True), len(self.header)
+        try:
+            for record in reader:
+                cells, line = list(map(str.strip, record)), self.line + reader.line_num
+                if cells == self.header or (not any(cells[1:]) and "".join(cells)[:1] in ("", "#")):
+                    continue
+                if len(cells) < needed or any(cells[width:]):
+                    raise InputError(
+                        f"the row has {len(cells)} cells and the header has {width}", Place(self.file, line, 1)
+                    )
+                yield line, cells
+        except csv.Error as error:
+            raise InputError(f"not CSV: {error}", Place(self.file, self.line + reader.line_num, 1)) from None
 
 
 def read_table(path: Path, synonyms: Mapping[str, Sequence[str]], required: Sequence[str]) -> Iterator[Row]:
@@ -62,87 +91,101 @@ def read_table(path: Path, synonyms: Mapping[str, Sequence[str]], required: Sequ
     `synonyms` gives each column's name and its other headings, in lower case and without spaces. Other columns, lines
     above the header, empty rows and `#` comments are skipped.
     """
-    file = str(path)
-    lines = io.StringIO(_read(path))
-    separator, header_line, header = _find_header(file, lines, synonyms, required)
-    columns = _columns(header, synonyms)
-    _check_headings(header, columns, synonyms, Place(file, header_line, 1))
-    needed = 1 + max(column.position for column in columns.values())
-    records = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for record in records:
-            row = Row(file, header_line + records.line_num, [cell.strip() for cell in record], columns)
-            if row.cells == header or (not any(row.cells[1:]) and "".join(row.cells)[:1] in ("", "#")):
-                continue
-            if len(record) < needed or any(row.cells[len(header) :]):
-                cause = f"the row has {len(record)} cells and the header has {len(header)}"
-                raise InputError(cause, Place(file, row.line, 1))
-            for name in columns:
-                if name in required and not row.text(name):
-                    raise InputError(f"the cell {name!r} is empty", row.place(name))
-                if control := _CONTROL.search(row.text(name)):
-                    fault = "spans lines; is a quote left open?" if control[0] == "\n" else f"holds {control[0]!r}"
-                    raise InputError(f"the cell {name!r} {fault}", row.place(name))
-            yield row
-    except csv.Error as error:
-        raise InputError(f"not CSV: {error}", Place(file, header_line + records.line_num, 1)) from None
+    if not (sheet := find_sheet(path, lambda cells: columns_of(cells, synonyms).keys() >= set(required))):
+        missing, nearest = list(required), 1
+        for line, _, cells in _candidates(io.StringIO(read_text(path))):
+            if len(absent := [name for name in required if name not in columns_of(cells, synonyms)]) < len(missing):
+                missing, nearest = absent, line
+        cause = f"no column {missing[0]!r}; the file needs a header such as {','.join(required)}"
+        raise InputError(cause, Place(str(path), nearest, 1))
+    columns = columns_of(sheet.header, synonyms)
+    _check_headings(sheet.header, columns, synonyms, Place(sheet.file, sheet.line, 1))
+    for line, cells in sheet.records(1 + max(column.position for column in columns.values())):
+        row = Row(sheet.file, line, cells, columns)
+        for name in () if all(cells) and "".join(cells).isprintable() else columns:
+            if name in required and not row.text(name):
+                raise InputError(f"the cell {name!r} is empty", row.place(name))
+            if control := _CONTROL.search(row.text(name)):
+                fault = "spans lines; is a quote left open?" if control[0] == "\n" else f"holds {control[0]!r}"
+                raise InputError(f"the cell {name!r} {fault}", row.place(name))
+        yield row
 
 
-def _read(path: Path) -> str:
+def find_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet | None:
+    """The file from the first of its early lines that is a header under some separator."""
+    lines = io.StringIO(read_text(path))
+    for line, separator, cells in _candidates(lines):
+        if is_header(cells):
+            return Sheet(str(path), line, cells, separator, lines)
+    return None
+
+
+def read_bytes(path: Path) -> bytes:
     try:
-        with path.open(encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_BYTES + 1)
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: the file is not UTF-8 text; save it as CSV UTF-8") from None
-    if len(text) > MAX_BYTES:
+    if len(content) > MAX_BYTES:
         raise InputError(f"{path}: the file is larger than the limit of {MAX_BYTES >> 20} MiB")
-    return text
+    return content
 
 
-def _find_header(
-    file: str, lines: Iterator[str], synonyms: Mapping[str, Sequence[str]], required: Sequence[str]
-) -> tuple[str, int, list[str]]:
-    """The separator, line number and cells of the first line that names every required column."""
-    missing, nearest = list(required), 1
+def read_text(path: Path) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path}: the file is not UTF-8 text; save it as UTF-8 (in a spreadsheet, CSV UTF-8)"
+        ) from None
+
+
+def _amount(text: str, unit: str, expected: Literal["rate", "duration", "float"]) -> float:
+    if not unit and _PLAIN.fullmatch(text):
+        return float(text)
+    return parse(f"{text} {unit}" if text[-1:].isdigit() else text, expected)
+
+
+def _candidates(lines: Iterator[str]) -> Iterator[tuple[int, str, list[str]]]:
+    """The number, separator and cells of each way to read each early line."""
     for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1):
-        for separator in _SEPARATORS:
-            record = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True))
-            header = [cell.strip() for cell in record]
-            columns = _columns(header, synonyms)
-            absent = [name for name in required if name not in columns]
-            if not absent:
-                return separator, number, header
-            if len(absent) < len(missing):
-                missing, nearest = absent, number
-    cause = f"no column {missing[0]!r}; the file needs a header such as {','.join(required)}"
-    raise InputError(cause, Place(file, nearest, 1))
+        for separator in _SEPARATORS if len(line) <= _LONGEST_HEADER else "":
+            with suppress(csv.Error):
+                record = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                yield number, separator, [cell.strip() for cell in record]
 
 
-def _heading(cell: str) -> tuple[str, str]:
-    """A heading's bare name and its unit."""
-    match = _HEADING.fullmatch(cell[:100])
+def split_unit(cell: str) -> tuple[str, str]:
+    """A heading as it is written but for its unit, and that unit."""
+    match = _HEADING.fullmatch(cell[:_LONGEST_HEADING])
     assert match, "the pattern fits any text"
-    return re.sub(r"[\W_]", "", match[1].lower()), match[2] or match[3] or ""
+    return match[1].strip(), match[2] or match[3] or ""
 
 
-def _columns(header: Sequence[str], synonyms: Mapping[str, Sequence[str]]) -> dict[str, _Column]:
+@lru_cache(1024)
+def heading(cell: str) -> tuple[str, str]:
+    """A heading's bare name and its unit."""
+    title, unit = split_unit(cell)
+    return re.sub(r"[\W_]", "", title.lower()), unit
+
+
+def columns_of(header: Sequence[str], synonyms: Mapping[str, Sequence[str]]) -> dict[str, Column]:
     """Where each known column is. Its own name wins over a synonym, and an earlier synonym over a later one."""
-    found = {word: _Column(position, unit) for position, (word, unit) in enumerate(map(_heading, header))}
+    headings = map(heading, header[:_MOST_COLUMNS])
+    found = {word: Column(position, unit) for position, (word, unit) in enumerate(headings)}
     return {
         name: found[word] for name, others in synonyms.items() for word in reversed((name, *others)) if word in found
     }
 
 
 def _check_headings(
-    header: Sequence[str], columns: Mapping[str, _Column], synonyms: Mapping[str, Sequence[str]], place: Place
+    header: Sequence[str], columns: Mapping[str, Column], synonyms: Mapping[str, Sequence[str]], place: Place
 ) -> None:
     """Refuses a repeated or misspelt heading, because skipping it as unknown would silently drop its values."""
-    used = {_heading(header[column.position])[0]: column.position for column in columns.values()}
+    used = {heading(header[column.position])[0]: column.position for column in columns.values()}
     absent = [word for name, others in synonyms.items() if name not in columns for word in (name, *others)]
-    for position, cell in enumerate(header):
-        word, here = _heading(cell)[0], place._replace(column=position + 1)
+    for position, cell in enumerate(header[:_MOST_COLUMNS]):
+        word, here = heading(cell)[0], place._replace(column=position + 1)
         if word in used:
             if used[word] != position:
                 raise InputError(f"the column {cell!r} appears twice", here)

@@ -1,6 +1,7 @@
 """Exact linear programs, and checks of a solution that share no code with the solver."""
 
 from collections import Counter
+from itertools import pairwise
 
 import highspy
 import networkx as nx
@@ -65,7 +66,7 @@ def most_throughput(network, flows, floor=0.0):
 
 def each_flows_paths(routing):
     first, start, arcs, share = (column.tolist() for column in routing)
-    for begin, end in zip(first, first[1:], strict=False):
+    for begin, end in pairwise(first):
         yield {tuple(arcs[start[path] : start[path + 1]]): share[path] for path in range(begin, end)}
 
 

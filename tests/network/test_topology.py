@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cmape.errors import InputError
-from cmape.network.topology import Demand, Link, Topology, distinct, from_topohub, read_demands, read_topology
+from cmape.network.formats.files import read_topology, read_traffic
+from cmape.network.topology import Demand, Link, Topology, distinct, from_topohub
 
 LINKS = "from,to,capacity,delay\nA,B,10G,2 ms\nA,B,1 Gbit/s,3ms\nB,B,1G,1ms\nB,NO,1G,1ms\n"
 
@@ -23,7 +24,7 @@ def saved(tmp_path):
 def test_a_topohub_backbone_has_delays_from_distance_and_the_given_capacity():
     topology = from_topohub("sndlib/nobel-us", 1e9)
     assert (len(topology.nodes), len(topology.links)) == (14, 21)
-    assert topology.links[0] == ("Palo-Alto-San-Diego", "Palo-Alto", "San-Diego", 1e9, pytest.approx(704.13 / 2e5))
+    assert topology.links[0][:5] == ("Palo-Alto-San-Diego", "Palo-Alto", "San-Diego", 1e9, pytest.approx(704.13 / 2e5))
 
 
 @pytest.mark.parametrize("name", ["sndlib/nobel_us", "../data/sndlib/nobel-us"])
@@ -63,7 +64,7 @@ def test_missing_speeds_and_delays_take_defaults(saved):
 
 
 def test_a_demand_list_gives_named_demands(saved):
-    demands = read_demands(saved("from,to,rate,priority,name\nA,B,6M,2,video\nA,B,0,,\nA,B,1k,,\n"))
+    demands = read_traffic(saved("from,to,rate,priority,name\nA,B,6M,2,video\nA,B,0,,\nA,B,1k,,\n"), "AB").demands
     assert demands == [Demand("video", "A", "B", 6e6, 2), Demand("A-B", "A", "B", 0), Demand("A-B#2", "A", "B", 1e3)]
 
 
@@ -103,15 +104,15 @@ def test_a_bad_link_list_gets_its_place_and_cause(saved, text, message):
 )
 def test_a_bad_demand_gets_its_line_and_cause(saved, row, message):
     with pytest.raises(InputError, match=f"net.csv:2:.*{message}"):
-        read_demands(saved(f"from,to,rate,priority\n{row}\n"), ["Oslo", "Bergen"])
+        read_traffic(saved(f"from,to,rate,priority\n{row}\n"), ["Oslo", "Bergen"])
 
 
-@pytest.mark.parametrize(("name", "message"), [("a.graphml", "graphml files are not supported"), ("a.csv", "No such")])
+@pytest.mark.parametrize(("name", "message"), [("a.xlsx", "xlsx files are not supported"), ("a.csv", "No such")])
 def test_another_format_or_a_missing_file_is_refused_by_name(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         read_topology(tmp_path / name)
 
 
 def test_reading_a_network_needs_no_numba():
-    script = "import sys, cmape.network.traffic, cmape.network.topology; print('numba' in sys.modules)"
+    script = "import sys, cmape.network.formats.files; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

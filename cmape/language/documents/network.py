@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
 
-from cmape.language.documents.fields import Amount, Duration, Many, Rate, Spec, Whole, Word, number, one_of
+from cmape.language.documents.fields import Amount, Duration, Flag, Many, Rate, Spec, Whole, Word, number, one_of
 from cmape.language.types import INT
+from cmape.network.topology import HIGHEST_WEIGHT
 
 MAX_GRAVITY_FLOWS = 1_000_000
 
@@ -15,15 +16,21 @@ class LinkSpec(Spec):
     between: list[Word]
     capacity: Rate | None = None
     delay: Duration = 0.001
+    weight: Annotated[int, number(INT, 1, HIGHEST_WEIGHT)] | None = None
+    risks: Many[Word] = Field(default_factory=list)
 
 
 class TopologySpec(Spec):
-    """One of `links`, `file` and `name`. `capacity` is for the links that state none."""
+    """One of `links`, `file` and `name`. `capacity` is for the links that state none.
+
+    With `forwarding: igp`, flows have no paths of their own: routers forward them by the links' weights.
+    """
 
     links: list[LinkSpec] | None = None
     file: Word | None = None
     name: Word | None = None
     capacity: Rate | None = None
+    forwarding: Annotated[str, one_of("paths", "igp")] = "paths"
 
 
 class NodeSpec(Spec):
@@ -38,6 +45,9 @@ class FlowSpec(Spec):
     target: Word = Field(alias="to")
     rate: Rate
     priority: Whole = 0
+    max_delay: Duration | None = None
+    pinned: Flag = False
+    protect: Flag = False
     via: Many[Word] | None = None
 
 

@@ -1,0 +1,82 @@
+"""A named topology and its demands beside the arrays that kernels take. Ids are places in the lists."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cmape.network.paths import Floats, Graph, Ints
+from cmape.network.problem import Flows, Network, Routing
+from cmape.network.topology import Demand, Topology
+
+
+@dataclass(frozen=True)
+class Instance:
+    topology: Topology
+    demands: Sequence[Demand]
+    network: Network
+    flows: Flows
+    installed: Routing | None = None
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def build(cls, topology: Topology, demands: Sequence[Demand]) -> "Instance":
+        """A link with no IGP weight has 1."""
+        ids, links = {node: id for id, node in enumerate(topology.nodes)}, topology.links
+        graph = Graph.build(
+            [ids[link.a] for link in links], [ids[link.b] for link in links], [True] * len(links), len(ids)
+        )
+        ways = [way for link in links for way in (link, link.back or link)]
+        network = Network.build(
+            graph, [way.capacity for way in ways], [way.weight or 1 for way in ways], [way.delay for way in ways]
+        )
+        flows = Flows.build(
+            [ids[demand.source] for demand in demands],
+            [ids[demand.target] for demand in demands],
+            [demand.rate for demand in demands],
+            [demand.priority or 0 for demand in demands],
+            [np.inf if demand.max_delay is None else demand.max_delay for demand in demands],
+            [demand.pinned for demand in demands],
+        )
+        return cls(topology, demands, network, flows, notes=topology.notes)
+
+    @cached_property
+    def arc_names(self) -> list[str]:
+        """A link's name, or that of its way back where the file gives one."""
+        return [
+            name for link in self.topology.links for name in (link.name, (link.back and link.back.name) or link.name)
+        ]
+
+    @cached_property
+    def risks(self) -> Mapping[str, list[int]]:
+        """The links of each shared-risk group."""
+        groups: dict[str, list[int]] = {}
+        for id, link in enumerate(self.topology.links):
+            for risk in link.risks:
+                groups.setdefault(risk, []).append(id)
+        return groups
+
+    def named_paths(self, routing: Routing) -> list[list[dict[str, Any]]]:
+        """Each flow's paths as JSON."""
+        nodes, head = np.array(self.topology.nodes, object), self.network.graph.head
+        sources = np.repeat(self.flows.source, np.diff(routing.first))
+        visited = nodes[np.insert(head[routing.arcs], routing.start[:-1], sources)].tolist()
+        crossed = np.array(self.arc_names, object)[routing.arcs].tolist()
+        start, first = routing.start.tolist(), routing.first.tolist()
+        paths = [
+            {"nodes": visited[begin + path : end + path + 1], "links": crossed[begin:end], "share": share}
+            for path, (begin, end, share) in enumerate(zip(start, start[1:], routing.share.tolist(), strict=False))
+        ]
+        return [paths[begin:end] for begin, end in pairwise(first)]
+
+    def named_arcs(self, arcs: Ints, **columns: Floats) -> list[dict[str, Any]]:
+        """These arcs as JSON, with their values in some columns."""
+        nodes, head = self.topology.nodes, self.network.graph.head
+        return [
+            {"link": self.arc_names[arc], "from": nodes[head[arc ^ 1]], "to": nodes[head[arc]]}
+            | {name: column.item(arc) for name, column in columns.items()}
+            for arc in arcs.tolist()
+        ]
