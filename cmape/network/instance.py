@@ -1,7 +1,7 @@
 """A named topology and its demands beside the arrays that kernels take. Ids are places in the lists."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from cmape.network.paths import Floats, Graph, Ints
-from cmape.network.problem import Flows, Network, Routing
+from cmape.network.problem import Bools, Flows, Network, Routing
 from cmape.network.topology import Demand, Topology
+
+Json = dict[str, Any]
+_BUSIEST = 10
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Instance:
     flows: Flows
     installed: Routing | None = None
     notes: Sequence[str] = ()
+    invented: bool = False  # the demands are
+    live: bool = False  # it is a daemon's
 
     @classmethod
     def build(cls, topology: Topology, demands: Sequence[Demand]) -> "Instance":
@@ -50,16 +55,36 @@ class Instance:
             name for link in self.topology.links for name in (link.name, (link.back and link.back.name) or link.name)
         ]
 
-    @cached_property
-    def risks(self) -> Mapping[str, list[int]]:
-        """The links of each shared-risk group."""
-        groups: dict[str, list[int]] = {}
-        for id, link in enumerate(self.topology.links):
-            for risk in link.risks:
-                groups.setdefault(risk, []).append(id)
-        return groups
+    def scaled(self, factor: float) -> "Instance":
+        """With the flows' rates multiplied. The demands keep theirs, and serve for their names."""
+        return replace(self, flows=self.flows._replace(rate=self.flows.rate * factor))
 
-    def named_paths(self, routing: Routing) -> list[list[dict[str, Any]]]:
+    def described(self) -> Json:
+        """Its size, and what was assumed."""
+        return {
+            "nodes": len(self.topology.nodes),
+            "links": len(self.topology.links),
+            "demands": len(self.demands),
+            "offered": float(self.flows.rate.sum()),
+            "invented_demands": self.invented,
+            "assumed_capacities": self.topology.unstated,
+            "notes": list(self.notes),
+        }
+
+    def named_flows(self, chosen: Bools, **columns: Floats) -> list[Json]:
+        """These flows as JSON, with their values in some columns."""
+        ids = np.flatnonzero(chosen)
+        demands = map(self.demands.__getitem__, ids.tolist())
+        listed = [
+            {"name": demand.name, "from": demand.source, "to": demand.target, "rate": rate}
+            for demand, rate in zip(demands, self.flows.rate[ids].tolist(), strict=True)
+        ]
+        for name, column in columns.items():
+            for flow, value in zip(listed, column[ids].tolist(), strict=True):
+                flow[name] = value
+        return listed
+
+    def named_paths(self, routing: Routing) -> list[list[Json]]:
         """Each flow's paths as JSON."""
         nodes, head = np.array(self.topology.nodes, object), self.network.graph.head
         sources = np.repeat(self.flows.source, np.diff(routing.first))
@@ -72,7 +97,7 @@ class Instance:
         ]
         return [paths[begin:end] for begin, end in pairwise(first)]
 
-    def named_arcs(self, arcs: Ints, **columns: Floats) -> list[dict[str, Any]]:
+    def named_arcs(self, arcs: Ints, **columns: Floats | Ints) -> list[Json]:
         """These arcs as JSON, with their values in some columns."""
         nodes, head = self.topology.nodes, self.network.graph.head
         return [
@@ -80,3 +105,12 @@ class Instance:
             | {name: column.item(arc) for name, column in columns.items()}
             for arc in arcs.tolist()
         ]
+
+    def busiest(self, load: Floats) -> list[Json]:
+        used = self.network.utilisation(load)
+        return self.named_arcs(greatest(used)[:_BUSIEST], capacity=self.network.capacity, utilisation=used)
+
+
+def greatest(values: Floats) -> Ints:
+    """The places of the positive values, the greatest first."""
+    return np.argsort(-values, kind="stable")[: np.count_nonzero(values > 0)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from cmape.network.balance.admission import admit, fitting
 from cmape.network.balance.descent import Descent
-from cmape.network.balance.start import Start, start_from
+from cmape.network.balance.start import start_from
 from cmape.network.balance.undo import undo
 from cmape.network.paths import Floats, Graph
 from cmape.network.problem import Bools, Flows, Network, Routing
@@ -52,24 +52,8 @@ def solve(
     Lower priorities are limited first. Within one, limits are max-min fair or, with a `floor`, give the most throughput
     while each flow keeps that part of the share of its rate that all could get together.
     """
-    start = start_from(network, flows, installed)
-    balanced = _balance(start, prices, gap, rounds, enough, ceiling)
-    if balanced.mlu * _NEARLY_ONE <= ceiling:
-        return balanced
-    if not rounds:
-        return limited(network, flows, balanced, ceiling)
-    descent = Descent(start._replace(routing=balanced.routing))
-    routing = admit(descent, ceiling, floor, gap, rounds)
-    sent = descent.rate if floor is not None else fitting(network, flows, routing, ceiling, flows.rate)
-    spare = network.capacity * ceiling - _load(network, routing, sent)
-    routing, moved = undo(routing, start.routing, sent, spare, start.intact)
-    admitted = balanced._replace(
-        routing=routing,
-        changed=moved | ~start.intact,
-        mlu=network.peak(_load(network, routing, flows.rate)),
-        rounds=balanced.rounds + descent.rounds,
-    )
-    return limited(network, flows, admitted, ceiling, None if floor is None else sent)
+    lowest = balance(network, flows, installed, prices=prices, gap=gap, rounds=rounds, enough=enough, ceiling=ceiling)
+    return admitted(network, flows, lowest, installed, gap=gap, rounds=rounds, ceiling=ceiling, floor=floor)
 
 
 def balance(
@@ -88,27 +72,8 @@ def balance(
     It starts from the `installed` paths and moves few flows off them. The `prices` of an earlier solution shorten the
     proof. The gap is narrowed where that may keep the MLU under `ceiling`.
     """
-    return _balance(start_from(network, flows, installed), prices, gap, rounds, enough, ceiling)
-
-
-def limited(
-    network: Network, flows: Flows, solution: Solution, ceiling: float = 1.0, assured: Floats | None = None
-) -> Solution:
-    """The solution with the limits under which its paths fit. Flows get the `assured` rates, and share what is left."""
-    sent = np.zeros(len(flows.rate)) if assured is None else assured
-    sent = sent + fitting(network, flows, solution.routing, ceiling, np.maximum(flows.rate - sent, 0.0), sent)
-    limit = np.where(sent < flows.rate * _NEARLY_ONE, sent, np.inf)
-    return solution._replace(limit=limit, load=_load(network, solution.routing, sent))
-
-
-def warm() -> None:
-    """Compiles the kernels, or loads them from the cache, so that the first real problem does not wait."""
-    network = Network.build(Graph.build([0, 0], [1, 1], [True, True]), np.ones(4))
-    solve(network, Flows.build([0], [1], [3.0]), rounds=3)
-
-
-def _balance(start: Start, prices: Floats | None, gap: float, rounds: int, enough: float, ceiling: float) -> Solution:
-    network, descent = start.network, Descent(start)
+    start = start_from(network, flows, installed)
+    descent = Descent(start)
     routing, load = start.routing, descent.load.copy()
     if prices is not None and len(prices) == len(load):
         descent.prove(prices)
@@ -131,13 +96,60 @@ def _balance(start: Start, prices: Floats | None, gap: float, rounds: int, enoug
         if network.peak(rounded_load) < network.peak(load):
             routing, load = rounded, rounded_load
     spare = network.capacity * max(network.peak(load), goal()) * _NEARLY_ONE - load
-    routing, moved = undo(routing, start.routing, start.flows.rate, spare, start.intact)
-    load = _load(network, routing, start.flows.rate)
+    routing, moved = undo(routing, start.routing, flows.rate, spare, start.intact)
+    load = _load(network, routing, flows.rate)
     mlu, unlimited = network.peak(load), np.full(len(moved), np.inf)
     proof = min(descent.bound, mlu), descent.prices
     return Solution(
         routing, moved | ~start.intact, unlimited, load, mlu, *proof, start.unreachable, start.late, descent.rounds
     )
+
+
+def admitted(
+    network: Network,
+    flows: Flows,
+    balanced: Solution,
+    installed: Routing | None = None,
+    *,
+    gap: float = GAP,
+    rounds: int = ROUNDS,
+    ceiling: float = 1.0,
+    floor: float | None = None,
+) -> Solution:
+    """The second half of `solve`: from what `balance` found to paths and limits that fit."""
+    if balanced.mlu * _NEARLY_ONE <= ceiling:
+        return balanced
+    if not (rounds and ceiling > 0):
+        return limited(network, flows, balanced, ceiling)
+    start = start_from(network, flows, installed)
+    descent = Descent(start._replace(routing=balanced.routing))
+    routing = admit(descent, ceiling, floor, gap, rounds)
+    sent = descent.rate if floor is not None else fitting(network, flows, routing, ceiling, flows.rate)
+    spare = network.capacity * ceiling - _load(network, routing, sent)
+    routing, moved = undo(routing, start.routing, sent, spare, start.intact)
+    rerouted = balanced._replace(
+        routing=routing,
+        changed=moved | ~start.intact,
+        mlu=network.peak(_load(network, routing, flows.rate)),
+        rounds=balanced.rounds + descent.rounds,
+    )
+    return limited(network, flows, rerouted, ceiling, None if floor is None else sent)
+
+
+def limited(
+    network: Network, flows: Flows, solution: Solution, ceiling: float = 1.0, assured: Floats | None = None
+) -> Solution:
+    """The solution with the limits under which its paths fit. Flows get the `assured` rates, and share what is left."""
+    sent = np.zeros(len(flows.rate)) if assured is None else assured
+    sent = sent + fitting(network, flows, solution.routing, ceiling, np.maximum(flows.rate - sent, 0.0), sent)
+    limit = np.where(sent < flows.rate * _NEARLY_ONE, sent, np.inf)
+    return solution._replace(limit=limit, load=_load(network, solution.routing, sent))
+
+
+def warm(overload: bool = True) -> None:
+    """Compiles the kernels, or loads them from the cache, so that the first real problem does not wait."""
+    network = Network.build(Graph.build([0, 0], [1, 1], [True, True]), np.ones(4))
+    solve(network, Flows.build([0], [1], [3.0 if overload else 1.5]), rounds=3)
 
 
 def _load(network: Network, routing: Routing, rate: Floats) -> Floats:

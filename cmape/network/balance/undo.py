@@ -14,7 +14,7 @@ def undo(new: Routing, old: Routing, rate: Floats, spare: Floats, installed: Boo
 
     The flows whose old paths are `installed` go first, the largest first.
     """
-    moved = differing(new, old)
+    moved = moved_share(old, new) > 0
     flows = np.flatnonzero(moved)
     flows = flows[np.argsort(-rate[flows], kind="stable")]
     spare, change = spare.copy(), np.zeros(len(spare))
@@ -23,31 +23,27 @@ def undo(new: Routing, old: Routing, rate: Floats, spare: Floats, installed: Boo
     return new.where(moved, old), moved
 
 
-def differing(one: Routing, other: Routing) -> Bools:
-    """By flow, whether its paths or their shares differ."""
-    differs = np.zeros(len(one.first) - 1, np.bool_)
-    _compare(one, other, differs)
-    return differs
+def moved_share(old: Routing, new: Routing) -> Floats:
+    """By flow, the part of its traffic that leaves the path that it was on."""
+    moved = np.zeros(len(old.first) - 1)
+    _compare(old, new, moved)
+    return moved
 
 
 @kernel
-def _compare(one: Routing, other: Routing, differs: Bools) -> None:
-    for flow in range(len(differs)):
-        matched = 0
-        for path in range(one.first[flow], one.first[flow + 1]):
-            for twin in range(other.first[flow], other.first[flow + 1]):
-                if _same(one, path, other, twin):
-                    matched += 1
-                    break
-        differs[flow] = (
-            not matched == one.first[flow + 1] - one.first[flow] == other.first[flow + 1] - other.first[flow]
-        )
+def _compare(old: Routing, new: Routing, moved: Floats) -> None:
+    for flow in range(len(moved)):
+        for path in range(old.first[flow], old.first[flow + 1]):
+            left = old.share[path]
+            for twin in range(new.first[flow], new.first[flow + 1]):
+                left -= new.share[twin] if _same(old, path, new, twin) else 0.0
+            moved[flow] += max(left, 0.0)
 
 
 @step
 def _same(one: Routing, path: int, other: Routing, twin: int) -> bool:
     length = one.start[path + 1] - one.start[path]
-    if one.share[path] != other.share[twin] or length != other.start[twin + 1] - other.start[twin]:
+    if length != other.start[twin + 1] - other.start[twin]:
         return False
     hop = 0
     while hop < length and one.arcs[one.start[path] + hop] == other.arcs[other.start[twin] + hop]:
