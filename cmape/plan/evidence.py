@@ -6,8 +6,8 @@ from random import Random
 
 from cmape.contracts import Estimate, Option
 
-# A choice that is well known still gets this part of the budget, in case the truth has changed.
-_LEAST_CURIOSITY = 0.25
+# The part of the budget that a well-known choice still gets, in case the truth has changed.
+_OVERRULED, _UNLIKELY = 0.25, 0.1
 
 
 def by_evidence(options: Sequence[Option], estimates: Sequence[Estimate]) -> list[int]:
@@ -23,15 +23,21 @@ def by_evidence(options: Sequence[Option], estimates: Sequence[Estimate]) -> lis
 def worth_trying(
     options: Sequence[Option], estimates: Sequence[Estimate], first: int, budget: float, random: Random
 ) -> int | None:
-    """A choice to try instead of `first`, if this is a turn for it.
+    """A choice to try instead of `first`, if this is a turn for it. Where the twin has never missed, only ties are."""
+    best = estimates[first]
+    miss = max(abs(e.value - option.predicted) + e.error for option, e in zip(options, estimates, strict=True))
 
-    Only a choice that would be the best if the twin were as wrong about it as it has been here is tried. So where the
-    twin has never missed, only its ties are.
-    """
-    miss = max(abs(e.value - option.predicted) + 2 * e.error for option, e in zip(options, estimates, strict=True))
-    hopes = [max(option.predicted, e.value) + miss for option, e in zip(options, estimates, strict=True)]
-    near = [i for i, hope in enumerate(hopes) if i != first and hope >= estimates[first].value]
-    trial = min(near, key=lambda i: (estimates[i].tries, -estimates[i].value), default=None)
-    if trial is None:
+    def curiosity(option: Option, estimate: Estimate) -> float:
+        fresh = float((1 + estimate.tries) ** -0.5)
+        if option.predicted > best.value + best.error:
+            # The twin's word was overruled. If it may be right after all, that is the first thing to find out.
+            return 1.0 if estimate.value + 3 * estimate.error >= best.value else max(fresh, _OVERRULED)
+        if max(option.predicted, estimate.value) + miss >= best.value:
+            # It would be the best if the twin were as wrong about it as it has been here.
+            return max(fresh**2, _UNLIKELY)
+        return 0.0
+
+    wishes = [0.0 if i == first else curiosity(*pair) for i, pair in enumerate(zip(options, estimates, strict=True))]
+    if not (any(wishes) and random.random() < budget * max(wishes)):
         return None
-    return trial if random.random() < budget * max((1 + estimates[trial].tries) ** -0.5, _LEAST_CURIOSITY) else None
+    return random.choices(range(len(wishes)), wishes)[0]

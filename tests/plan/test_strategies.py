@@ -2,11 +2,13 @@ from concurrent.futures import Future
 
 import pytest
 
+from cmape.contracts import Option
 from cmape.language.facts import Facts
 from cmape.plan import decision
 from cmape.plan.htn.search import search
 from tests.rig import HEALTHY, SERVICES, Rig, fails, merged, never_works
 
+COMBINED = ["1P2L", "1L2P", "IXLP"]
 LEARN = {"observe": ["service.load > 70%"], "reward": "(10 if service.healthy else 0) - plan.cost"}
 
 
@@ -38,7 +40,7 @@ def test_plan_follows_the_costs_and_never_learns(tmp_path):
     assert experience(rig) == []
 
 
-@pytest.mark.parametrize("strategy", ["1P2L", "learn"])
+@pytest.mark.parametrize("strategy", [*COMBINED, "learn"])
 def test_a_learner_finds_what_the_model_gets_wrong(tmp_path, strategy):
     rig = learning(tmp_path, strategy, outages(chance=0.9)).run(20_000)
     web, mail = first_tries(rig, "web", 5000), first_tries(rig, "mail", 5000)
@@ -46,16 +48,18 @@ def test_a_learner_finds_what_the_model_gets_wrong(tmp_path, strategy):
     assert mail.count("restart") > 0.85 * len(mail)
 
 
-def test_1p2l_starts_from_the_planner_and_never_strays_where_the_twin_is_right(tmp_path):
-    rig = learning(tmp_path, "1P2L", outages()).run(10_000)
+@pytest.mark.parametrize("strategy", ["1P2L", "1L2P"])
+def test_a_learner_starts_from_the_planner_and_never_strays_where_the_twin_is_right(tmp_path, strategy):
+    rig = learning(tmp_path, strategy, outages()).run(10_000)
     assert first_tries(rig, "web")[0] == "restart"
     assert set(first_tries(rig, "mail")) == {"restart"}
 
 
-def test_1p2l_goes_back_to_the_planner_when_the_evidence_turns(tmp_path):
-    rig = learning(tmp_path, "1P2L", outages(until=3000)).run(80_000)
+@pytest.mark.parametrize("strategy", COMBINED)
+def test_a_learner_goes_back_to_the_planner_when_the_evidence_turns(tmp_path, strategy):
+    rig = learning(tmp_path, strategy, outages(until=3000)).run(30_000)
     assert first_tries(rig, "web")[20] == "fail_over"
-    late = first_tries(rig, "web", 70_000)
+    late = first_tries(rig, "web", 20_000)
     assert late.count("restart") > 0.85 * len(late)
 
 
@@ -77,11 +81,17 @@ def test_a_reward_is_read_after_its_delay_against_the_old_values_even_across_a_r
 
 @pytest.mark.parametrize("clean", [True, False])
 @pytest.mark.parametrize("discount", [0, 0.5])
-def test_a_restart_keeps_what_was_learned(tmp_path, clean, discount):
-    rig = learning(tmp_path, "1P2L", outages(), options={"discount": discount}).run(1025)
+@pytest.mark.parametrize("strategy", COMBINED)
+def test_a_restart_keeps_what_was_learned(tmp_path, strategy, clean, discount):
+    rig = learning(tmp_path, strategy, outages(), options={"discount": discount}).run(1025)
     learned = rig.loop.planner.learners["h"].dump()
     assert b"by_failing_over" in learned
-    assert rig.restart(clean=clean).loop.planner.learners["h"].dump() == learned
+    options = [Option("heal.by_restart", 9), Option("heal.by_failing_over", 7)]
+    before = rig.loop.planner.learners["h"].estimate([True], options)
+    learner = rig.restart(clean=clean).loop.planner.learners["h"]
+    assert learner.estimate([True], options) == [pytest.approx(each, abs=0.5) for each in before]
+    # A crash loses only what was simulated since the last save.
+    assert learner.dump() == learned or (strategy, clean) == ("IXLP", False)
 
 
 def test_adding_a_method_keeps_what_was_learned_about_the_others(tmp_path):
@@ -132,3 +142,64 @@ def test_a_long_search_runs_elsewhere_and_its_plan_is_checked_again(tmp_path, mo
         jobs[-1][0].set_result(jobs[-1][1])
         rig.simulation.wake()
     assert [story[1:] for story in rig.run(25).story()] == [("done", "fail_over")]
+
+
+def test_1l2p_expands_only_the_method_that_it_picks(tmp_path):
+    expansions = {}
+    for strategy in ("1P2L", "1L2P"):
+        rig = learning(tmp_path, strategy, outages(chance=0)).run(1025)
+        assert {change.plan.steps[0].action for change in rig.changes()} == {"restart"}
+        expansions[strategy] = [change.decision["expansions"] for change in rig.changes(subject="web")]
+    assert expansions["1L2P"][0] == expansions["1P2L"][0]
+    assert set(expansions["1L2P"][1:]) == {expansions["1P2L"][0] // 2}
+
+
+def test_1l2p_takes_the_next_method_when_its_pick_has_no_plan(tmp_path):
+    domain = merged(SERVICES, {"actions": {"restart": {"when": "now < 500"}}})
+    rig = learning(tmp_path, "1L2P", outages(chance=0), domain).run(1025)
+    assert all(each.change is not None for each in experience(rig))
+    assert [change.plan.steps[0].action == "restart" for change in rig.changes()] == [
+        change.at < 500 for change in rig.changes()
+    ]
+
+
+SPARES = {
+    "types": {"Spare": {"price": "float"}, "Service": {"spare": "Spare | None"}},
+    "actions": {
+        "use": {
+            "params": {"service": "Service", "spare": "Spare"},
+            "set": {"service.healthy": True, "service.spare": "spare"},
+            "cost": "spare.price",
+        }
+    },
+    "tasks": {"swap": {"params": {"service": "Service"}, "methods": {}}},
+}
+SPARES["tasks"]["swap"]["methods"] = {
+    "spare": {"choose": {"spare": "Spare"}, "do": ["use(service, spare)"]},
+    "fail_over": {"do": ["fail_over(service)"]},
+}
+
+
+@pytest.mark.parametrize("agent", ["q-learning", "dqn"])
+@pytest.mark.parametrize("strategy", COMBINED)
+def test_a_plan_that_a_guard_excludes_gives_way_to_the_next_best(tmp_path, strategy, agent):
+    scenario = merged(outages(), {"objects": {"Spare": {"banned": {"price": 1}, "good": {"price": 2}}}})
+    intent = merged(HEALTHY, {"by": "swap(service)", "strategy": strategy, "learn": LEARN | {"agent": agent}})
+    guard = {"for": {"service": "Service"}, "never": "service.spare == Spare['banned']"}
+    rig = Rig(tmp_path, scenario, merged(SERVICES, SPARES), {"h": intent}, {"g": guard}).run(1025)
+    assert {change.plan.steps[0].args[-1] for change in rig.changes()} == {"good"}
+
+
+def test_ixlp_carries_what_it_learns_over_to_situations_that_it_has_not_met(tmp_path):
+    names = [f"s{number}" for number in range(12)]
+    events = [
+        {"at": 100 * i + 100, "for": {"s": f"[Service['{n}']]"}, "set": {"healthy": False}} for i, n in enumerate(names)
+    ]
+    scenario = {"objects": {"Service": {name: {} for name in names}}, "events": events}
+    scenario["hidden"] = [never_works("restart")]
+    restarts = {}
+    for strategy, simulate in (("1P2L", 8), ("IXLP", 0), ("IXLP", 8)):
+        rig = learning(tmp_path, strategy, scenario, observe=["service"], explore=0, simulate=simulate).run(1300)
+        restarts[strategy, simulate] = sum(change.plan.steps[0].action == "restart" for change in rig.changes())
+    assert restarts["1P2L", 8] == restarts["IXLP", 0] == len(names)
+    assert restarts["IXLP", 8] <= 3

@@ -19,8 +19,10 @@ from cmape.plan.learn.situations import situation_of, touch
 
 FORMAT = 1
 MAX_OBSERVATIONS, MAX_CHOICES = 20_000, 256
+# What is known of a choice that is passed over ages at this part of the rate, so that its next reward counts for more.
+_AGEING = 0.3
 
-# The correction, the variance of its targets, and their count.
+# The correction, the variance of its targets, and their count, which fades while other choices are made instead.
 Cell = list[float]
 
 
@@ -57,6 +59,9 @@ class QLearning:
         if experience.simulated:
             cell[0] += self._step(cell[2]) * (target - cell[0])
             return
+        for other in row.values():
+            if other is not cell and other[2] > 1:
+                other[2] = max(1, other[2] * (1 - _AGEING * self._rate))
         cell[2] += 1
         step, error = self._step(cell[2]), target - cell[0]
         cell[0] += step * error
