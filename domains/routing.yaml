@@ -8,8 +8,7 @@ spec:
 
   types:
     Flow:
-      # Home must stay below the load at which relief starts, or be no fuller than the present paths.
-      # Otherwise returning and relieving would undo each other.
+      # No link that the flow adds to may reach the load at which relief starts, or the two would undo each other.
       can_return:
         type: bool
         description: it is away from home, and home is usable and has room to spare
@@ -18,7 +17,7 @@ spec:
           and all(now >= link.usable_from for path in self.home for link in path.links)
           and not any(node.drained for path in self.home for node in path.nodes[1:-1])
           and fits(self, self.home, inf) and may_take(self, self.home)
-          and peak(self, self.home) <= max(80%, peak(self, self.paths))
+          and (rise(self, self.home) <= 80% or peak(self, self.home) <= min(peak(self, self.paths), 89%))
 
   actions:
     reroute:

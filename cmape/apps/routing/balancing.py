@@ -22,6 +22,8 @@ _FULL = 1 - 1e-6
 _OVERLOADED = 1.01
 # Less traffic cut off is a gain if it is this part of what is cut, and this part of all traffic.
 _LESS_CUT, _LEAST_CUT = 0.1, 1e-4
+# A few flows that can fit at all do so within this many of the solver's rounds.
+_RELIEF_ROUNDS = 8
 
 
 class _Case(NamedTuple):
@@ -101,7 +103,7 @@ def relieve(facts: Facts, ids: Sequence[int], arc: int, load: float, ceiling: fl
     if room[arc] <= 0:
         return ()
     spare = network._replace(capacity=np.maximum(room, 1.0) * (network.capacity > 0), reserved=np.zeros(len(room)))
-    solution = balance(spare, case.flows._replace(rate=sent), case.installed, enough=1 / _FULL)
+    solution = balance(spare, case.flows._replace(rate=sent), case.installed, rounds=_RELIEF_ROUNDS, enough=1 / _FULL)
     if solution.mlu * _FULL**2 > 1:
         return ()
     return in_order(facts, _moves(facts, case, solution, case.limit), may_squeeze=False)

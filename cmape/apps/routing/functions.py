@@ -12,6 +12,7 @@ SPACE = [*(f"Link.{name}" for name in [*_ROOM, *_HEALTH, "delay", "usable_from"]
 ALONG = [f"[link.{name} for path in paths for link in path.links]" for name in [*_ROOM, *_HEALTH]]
 _OWN = [f"flow.{name}" for name in ("source", "target", "rate", "limit", "paths")]
 _SEARCH = [*_OWN, "flow.max_delay", "flow.pinned", *SPACE]
+_FULLNESS = [*_OWN, *ALONG, *(f"[link.ahead_{way} for path in paths for link in path.links]" for way in ("ab", "ba"))]
 _AHEAD = ["Link.ahead_ab", "Link.ahead_ba"]
 _ALL = [*SPACE, *(f"Flow.{name}" for name in ("rate", "limit", "paths", "priority", "max_delay", "pinned"))]
 _LOADS = ["Link.capacity", "Link.booked_ab", "Link.booked_ba", *_AHEAD]
@@ -42,9 +43,10 @@ FUNCTIONS = [
         room.peak,
         {**_FLOW, "paths": "list[Path]"},
         "float",
-        [*_OWN, *ALONG, *(f"[link.ahead_{way} for path in paths for link in path.links]" for way in ("ab", "ba"))],
+        _FULLNESS,
         "the forecast load of the fullest link on the paths, were all of the flow on them",
     ),
+    declare(room.rise, {**_FLOW, "paths": "list[Path]"}, "float", _FULLNESS, "the same among links that it adds to"),
     declare(
         room.may_take,
         {**_FLOW, "paths": "list[Path]"},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
@@ -128,16 +128,22 @@ def fits(facts: Facts, flow: int, paths: Paths, limit: float) -> bool:
 
 def peak(facts: Facts, flow: int, paths: Paths) -> float:
     """The forecast load of the fullest arc on some paths, were all of the flow on them."""
+    return max((load for load, _ in _loads_with(facts, flow, paths)), default=0.0)
+
+
+def rise(facts: Facts, flow: int, paths: Paths) -> float:
+    """The same among the arcs to which that would add more than the rounding of its paths."""
+    return max((load for load, more in _loads_with(facts, flow, paths) if more > 2 * MOST_PATHS), default=0.0)
+
+
+def _loads_with(facts: Facts, flow: int, paths: Paths) -> Iterator[tuple[float, int]]:
     flows, links = facts.tables["Flow"].columns, facts.tables["Link"].columns
     capacity, ahead = links["capacity"].data, (links["ahead_ab"].data, links["ahead_ba"].data)
     own = by_arc(booked_by(facts, flow) + flows["_ahead"].data[flow])
-    fullest = 0.0
-    for arc, amount in by_arc(
-        legs_of(facts, paths, flows["rate"].data[flow] * (1 + flows["headroom"].data[flow]))
-    ).items():
-        room = room_on(facts, arc) - ahead[arc & 1][arc >> 1] + own.get(arc, 0) - amount
-        fullest = max(fullest, 1 - room / max(capacity[arc >> 1], 1.0))
-    return fullest
+    forecast = flows["rate"].data[flow] * (1 + flows["headroom"].data[flow])
+    for arc, amount in by_arc(legs_of(facts, paths, forecast)).items():
+        more = amount - own.get(arc, 0)
+        yield 1 - (room_on(facts, arc) - ahead[arc & 1][arc >> 1] - more) / max(capacity[arc >> 1], 1.0), more
 
 
 @dataclass(slots=True)

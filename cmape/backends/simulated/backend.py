@@ -12,6 +12,7 @@ from cmape.backends.simulated.memory import Memory
 from cmape.backends.simulated.orders import Orders
 from cmape.backends.simulated.script import Script
 from cmape.backends.simulated.stage import Stage, functions
+from cmape.backends.simulated.traffic import play_series, with_traffic
 from cmape.contracts import App, Order, Report, Result, Start
 from cmape.errors import InputError, unknown
 from cmape.language import codec
@@ -76,9 +77,10 @@ class SimulatedBackend:
         return [name for name in catalogue.installed("apps") if given & set(catalogue.plugin("apps", name).reads)]
 
     def declare(self, domain: Domain, apps: Sequence[App], facts: Facts, objects: Objects) -> None:
+        spec = with_traffic(self.scenario.spec, self._seed)
         for app in apps:
             if app.populate:
-                app.populate(self.scenario.spec, facts, self._seed)
+                app.populate(spec, facts, self._seed)
         add_objects(facts, self.scenario.spec.objects, objects)
         Script(self.scenario.spec, domain, functions(Dice(self._seed), Memory({}), float), facts)
 
@@ -91,6 +93,7 @@ class SimulatedBackend:
         self._channel = Channel(self._stage)
         self._orders = Orders(self._stage, self._channel, self._drift)
         Events(self._stage, self._drift).schedule()
+        play_series(self._stage)
         self._attached = True
 
     def _attach_again(self, start: Start) -> None:
@@ -123,7 +126,7 @@ class SimulatedBackend:
         mark = facts.mark()
         if codec.apply(facts, writes):
             self._drift.suspect(writes)
-        self._stage.repairs.release(facts.changed(mark))
+        self._stage.repairs.release_since(mark)
 
     def recall(self, order: str) -> Result | None:
         return self._orders.recall(order)

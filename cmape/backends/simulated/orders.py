@@ -86,7 +86,7 @@ class Orders:
             if not each.hidden.lasting:
                 self._hidden.fire(each)
         # A remedy that a hidden effect cancelled has changed nothing, so the failure still ends when it was going to.
-        self._stage.repairs.release(facts.changed(mark))
+        self._stage.repairs.release_since(mark)
         for each in armed:
             if each.hidden.lasting:
                 self._hidden.fire(each)

@@ -22,6 +22,8 @@ class Repairs:
 
     def __init__(self, world: World, agenda: Agenda, memory: Memory) -> None:
         self._world, self._agenda, self._memory = world, agenda, memory
+        # The types of which an object is, or has been, held.
+        self._held = {key.split("/")[1] for key in memory.keys("held/")}
         for key in memory.keys("held/"):
             for until, _ in memory.get(key)[1]:
                 agenda.add(until, Turn.REPAIR, partial(self._repair, key))
@@ -37,6 +39,7 @@ class Repairs:
             for id, old in rows.items():
                 if column is exists or (column.field.kind != "derived" and id not in written.get(exists, ())):
                     key = _key(column, id)
+                    self._held.add(column.table.name)
                     own, holds = self._memory.get(key, (codec.encode(facts, type, old), []))
                     self._memory.put(key, [own, [*holds, [until, codec.encode(facts, type, column.data[id])]]])
                     self._agenda.add(until, Turn.REPAIR, partial(self._repair, key))
@@ -44,10 +47,18 @@ class Repairs:
     def release(self, written: Delta) -> None:
         """These values are meant to stay, so nothing earlier is put back over them."""
         for column, rows in written.items():
-            for id in rows:
+            for id in rows if column.field.kind != "derived" or column is column.table.exists else ():
                 for each in [column, *column.table.stored] if column is column.table.exists else [column]:
                     if self._memory.get(key := _key(each, id)):
                         self._memory.put(key, None)
+
+    def release_since(self, mark: int) -> None:
+        """The same for what has changed since a mark, which is looked at only if some of it can be held."""
+        facts = self._world.facts
+        for column, _, _ in facts.log[mark:] if self._held else ():
+            if column.table.name in self._held and (column.field.kind != "derived" or column is column.table.exists):
+                self.release(facts.changed(mark))
+                return
 
     def scale(self, column: Column, id: int, factor: float) -> None:
         """Multiplies a number, and with it every value that it may go back to."""
