@@ -114,7 +114,7 @@ def _port(daemon: Daemon) -> int:
 
 def backbone(folder: Path) -> Path:
     """With room for every request, since an admission is more work than a refusal."""
-    nodes = [{"name": name, "cpu": 100_000} for name in from_topohub(TOPOLOGY, 1).nodes]
+    nodes = [{"name": name, "cpu": 1_000_000} for name in from_topohub(TOPOLOGY, 1).nodes]
     return configure(folder, {"topology": {"name": TOPOLOGY, "capacity": "10T"}, "nodes": nodes})
 
 

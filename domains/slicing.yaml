@@ -58,6 +58,12 @@ spec:
   types:
     Template:
       list_price: {type: float, derived: list_price(self)}
+    Flow:
+      quick_enough:
+        type: bool
+        derived: >
+          self.max_delay == inf
+          or all(sum(link.delay for link in path.links) <= self.max_delay + 1ns for path in self.paths)
     Slice:
       placed:
         type: bool

@@ -27,11 +27,11 @@ apiVersion: cmape/v1
 kind: Intent
 metadata:
   name: slices-connected
-  description: A slice is placed again if rerouting cannot give its virtual links their rate.
+  description: A slice is placed again if rerouting cannot give its virtual links their rate and their delay.
 spec:
   for: {slice: Slice}
   where: slice.status == 'admitted' and now < slice.expires and slice.placed
-  ensure: all(flow.connected and flow.limit == inf for flow in slice.flows)
+  ensure: all(flow.connected and flow.limit == inf and flow.quick_enough for flow in slice.flows)
   hold: 1s
   by: place_again(slice)
   order_by: [-slice.priority, -slice.profit]

@@ -178,7 +178,7 @@ def list_slices(
     state_dir: StateDir = None,
     json: Json = False,
 ) -> None:
-    """List the slices, with those that ended in the last hour."""
+    """List the slices, with those that ended lately."""
     items, cursor = [], "0"
     with daemon_at(url, state_dir) as daemon:
         while cursor:

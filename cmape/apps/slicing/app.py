@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cmape.apps.slicing import bookings, market, placing, quotas
+from cmape.apps.slicing import bids, bookings, market, placing, quotas
 from cmape.apps.slicing.functions import FUNCTIONS
 from cmape.apps.slicing.gauges import GAUGES
 from cmape.apps.slicing.rents import market_of
@@ -13,6 +13,7 @@ from cmape.language.facts import Facts
 from cmape.language.vocabulary import Vocabulary
 
 KEPT_SECONDS, MOST_KEPT = 3600.0, 5000
+TRIGGERS = [*bids.TRIGGERS, *bookings.TRIGGERS, *quotas.TRIGGERS, *placing.TRIGGERS, *market.TRIGGERS]
 
 
 def tidy(facts: Facts) -> None:
@@ -53,7 +54,7 @@ def _delete_ended(facts: Facts) -> None:
 APP = App(
     "slicing",
     "Admits or refuses network slices, holds them for their lifetime and heals them.",
-    Vocabulary(TYPES, RECORDS, FUNCTIONS, [*bookings.TRIGGERS, *quotas.TRIGGERS, *placing.TRIGGERS, *market.TRIGGERS]),
+    Vocabulary(TYPES, RECORDS, FUNCTIONS, TRIGGERS),
     uses=("routing",),
     populate=populate,
     warm=market.warm,

@@ -1,15 +1,16 @@
 """A request as a graph with a price: the cheapest template that can honour it, sized and costed."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cmape.apps.slicing.bookings import VirtualLink, VirtualNode
 from cmape.apps.slicing.templates import Shape, Template, flaws, sized, unmet
 from cmape.apps.slicing.terms import Profile, asked
 from cmape.language.facts import Facts, Table
+from cmape.language.vocabulary import Trigger
 
 _PLAIN = Profile()
+_REMEMBERED = 1024
 
 
 class Tariff(NamedTuple):
@@ -21,6 +22,14 @@ class Tariff(NamedTuple):
     unit: float
     unit_price: float
     hop: float
+
+
+CATALOGUE = [
+    *(f"Template.{name}" for name in ("sst", "tariff", "most_hops", *Template._fields)),
+    *(f"Tariff.{name}" for name in Tariff._fields),
+]
+# A column that has a trigger counts its writes, and that is all this one is for.
+TRIGGERS = [Trigger(CATALOGUE, lambda *_: None)]
 
 
 class Bid(NamedTuple):
@@ -70,9 +79,24 @@ def _objections(name: str, template: Template, tariff: Tariff, profile: Profile)
     return [f"cannot honour {field}: the template {name} {lack}" for field, lack in unmet(template, profile)]
 
 
-@lru_cache(maxsize=1024)
-def _listing(template: Template, tariff: Tariff, profile: Profile) -> _Listing | None:
-    return None if _objections("", template, tariff, profile) else _listed(sized(template, profile), tariff)
+def _cheapest(facts: Facts, sst: int, profile: Profile) -> tuple[_Listing, int, Tariff] | None:
+    """Remembered until a template or a tariff is written, since one decision asks a dozen times."""
+    if "slicing.catalogue" not in facts.cache:
+        paths = [*CATALOGUE, "Template._exists"]
+        facts.cache["slicing.catalogue"] = [facts.columns[facts.schema.path(path).number] for path in paths], {}
+    columns, known = facts.cache["slicing.catalogue"]
+    if (key := (sum([column.version for column in columns]), sst, profile)) not in known:
+        if len(known) >= _REMEMBERED:
+            known.clear()
+        read = {template: _read(facts, template) for template in _of_type(facts, sst)}
+        offers = [
+            (_listed(sized(written, profile), tariff), template, tariff)
+            for template, (written, tariff) in read.items()
+            if not _objections("", written, tariff, profile)
+        ]
+        known[key] = min(offers, key=lambda offer: offer[0].price, default=None)
+    found: tuple[_Listing, int, Tariff] | None = known[key]
+    return found
 
 
 def list_price(facts: Facts, template: int) -> float:
@@ -83,14 +107,9 @@ def list_price(facts: Facts, template: int) -> float:
 def bids(facts: Facts, slice: int) -> tuple[Bid, ...]:
     """One for the terms that are to be decided, or none. A slice keeps its graph while it keeps its profile."""
     slices, terms = facts.tables["Slice"].columns, asked(facts, slice)
-    offers = []
-    for template in _of_type(facts, slices["sst"].data[slice]) if terms.duration > 0 else ():
-        written, tariff = _read(facts, template)
-        if listing := _listing(written, tariff, terms.profile or _PLAIN):
-            offers.append((listing, template, tariff))
-    if not offers:
+    if not (terms.duration > 0 and (offer := _cheapest(facts, slices["sst"].data[slice], terms.profile or _PLAIN))):
         return ()
-    listing, template, tariff = min(offers, key=lambda offer: offer[0].price)
+    listing, template, tariff = offer
     if slices["status"].data[slice] == "admitted" and terms.profile == slices["profile"].data[slice]:
         listing = _listed(Shape(slices["functions"].data[slice], slices["links"].data[slice]), tariff)
     revenue = listing.price if terms.price is None else terms.price
@@ -109,4 +128,5 @@ def not_offered(facts: Facts, slice: int) -> tuple[str, ...]:
         known = sorted({templates["sst"].data[template] for template in templates.members})
         return (f"sst: there is no template for {sst}; expected one of {known}",)
     each = (_objections(templates.names[id], *_read(facts, id), terms.profile or _PLAIN) for id in candidates)
-    return ("; ".join(min(each, key=len)),)
+    fewest: list[str] = min(each, key=len)
+    return ("; ".join(fewest),)

@@ -3,7 +3,6 @@
 from cmape.apps.routing.functions import ALONG, declare
 from cmape.apps.routing.room import has_room
 from cmape.apps.slicing import bids, hosts, layouts, market, placing, preemption, quotas, rents
-from cmape.apps.slicing.templates import Template
 
 _SLICE = {"slice": "Slice"}
 _SHAPE = {**_SLICE, "functions": "list[VirtualNode]", "links": "list[VirtualLink]"}
@@ -11,11 +10,7 @@ _EMBEDS = {**_SHAPE, "most_hops": "int"}
 _PLACED = {**_SLICE, "hosts": "list[Node]", "carried": "float"}
 
 _NODE = ("tier", "cpu", "booked_cpu", "held_cpu", "up", "drained", "last_seen")
-_LISTS = [
-    *(f"Template.{name}" for name in ("sst", "tariff", "most_hops", *Template._fields)),
-    *(f"Tariff.{name}" for name in bids.Tariff._fields),
-    "Template",
-]
+_LISTS = [*bids.CATALOGUE, "Template"]
 _TERMS = ("sst", "duration", "price", "profile", "wanted", "status", "functions", "links")
 _BIDS = [*_LISTS, *(f"slice.{name}" for name in _TERMS)]
 _ROOM = [*placing.READS, "slice.hosts", "slice.links", "[flow.paths for flow in slice.flows]"]

@@ -11,7 +11,8 @@ from cmape.apps.slicing.templates import flaws
 from cmape.apps.slicing.wiring import Placement, wired
 from cmape.language.facts import Facts
 
-Functions, Links = Sequence[VirtualNode], Sequence[VirtualLink]
+Functions = Sequence[VirtualNode]
+Links = Sequence[VirtualLink]
 # The shortages that end when other slices do.
 PASSING = ("cpu", "bandwidth")
 

@@ -17,7 +17,7 @@ _PLACED = ("template", "functions", "links", "hosts", "wanted")
 
 def _earlier(loop: Loop, id: int) -> Mapping[str, Any]:
     """The JSON of the attributes that a running change has overwritten."""
-    name, values = loop.facts["Slice"].names[id], {}
+    name, values = loop.facts["Slice"].names[id], dict[str, Any]()
     if change := loop.executor.working_on("Slice", name):
         for write in (write for wave in reversed(change.waves) for order in wave.orders for write in order.inverse):
             if (write.type, write.name) == ("Slice", name):

@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
+from cmape.apps.slicing.app import KEPT_SECONDS
 from cmape.apps.slicing.terms import Terms, agreed
 from cmape.loop import Loop
 from cmape.service.api.facts import id_of, table_of
@@ -39,7 +40,10 @@ class _Direct(APIRoute):
 
 def _request(loop: Loop, name: str, values: dict[str, Any], by: str) -> None:
     slices = table_of(loop.facts, "Slice")
-    if not (id := slices.find(name)):
+    if (id := slices.find(name)) and slices["ended"].data[id] < loop.facts.now - KEPT_SECONDS:
+        # Only the price still remembers it, which must not keep its name taken.
+        loop.facts.delete("Slice", id)
+    if not slices.find(name):
         check_backlog(loop, "Slice")
         check_terms(loop, loop.facts.create("Slice", name, values))
         loop.ledger.act(by, "request slice", name)

@@ -4,6 +4,7 @@ import pytest
 
 from cmape.apps.slicing.app import APP
 from cmape.language.documents.policies import STRATEGY_NAMES
+from cmape.service.api import slices as api
 from tests.apps.networks import check_bookings, edited
 from tests.apps.slicing.requests import NO_PRICE, ask, flows, request, slices, small, statuses, substrate
 from tests.rig import Rig
@@ -107,3 +108,16 @@ def test_slices_that_ended_over_an_hour_ago_are_deleted_unless_the_price_is_lear
     rig = Rig(tmp_path, small(*events)).run(4000)
     APP.tidy(rig.loop.facts)
     assert set(slices(rig)) == {"early", "live", "recent"}
+    rig.ask(lambda loop: api._request(loop, "early-1", {"sst": 3, "duration": 60.0}, "test"))
+    assert (slices(rig.run(4001).restart())["early"]["template"], statuses(rig)["early"]) == ("MIoT", "admitted")
+
+
+def test_each_request_of_a_batch_is_approved_and_undone_by_itself(tmp_path):
+    rig = Rig(tmp_path, small(request("a", sst=3), request("b", sst=3), request("c", sst=3)), config="mode: approve")
+    first, second, _ = (change.id for change in rig.run(2).changes())
+    for id in (first, second):
+        rig.ask(lambda loop, id=id: loop.executor.approve(id, "noc"))
+    assert statuses(rig.run(3)) == {"a": "admitted", "b": "admitted", "c": "requested"}
+    rig.ask(lambda loop: loop.executor.undo(rig.knowledge.change(first), "noc"))
+    assert statuses(rig.run(4)) == {"a": "requested", "b": "admitted", "c": "requested"}
+    check_bookings(rig.loop.facts)

@@ -1,10 +1,11 @@
 """Quotas, pre-emption and healing."""
 
 import pytest
+import yaml
 
-from tests.apps.networks import check_bookings, cut
+from tests.apps.networks import check_bookings, cut, edited
 from tests.apps.slicing.requests import NO_PRICE, amend, ask, request, slices, small, statuses, substrate
-from tests.rig import Rig, merged
+from tests.rig import Rig, document, merged
 
 
 def with_quotas(folder, scenario, **quotas):
@@ -32,9 +33,9 @@ def test_the_quota_named_with_a_star_holds_for_each_tenant_that_has_none(tmp_pat
     assert "over quota for cpu" in amend(rig, "globex", maxNumberofUEs=20_000)["reason"]
 
 
-def full(folder, **more):
+def full(folder, config="{}", **more):
     """A core node that is filled by four slices."""
-    rig = Rig(folder, small(core=100, **more), config=NO_PRICE)
+    rig = Rig(folder, small(core=100, **more), config=merged(NO_PRICE, config))
     for name, priority, price in (("gold", 2, 30.0), ("rich", 0, 90.0), ("poor", 0, 40.0), ("silver", 1, 30.0)):
         ask(rig, name, sst=3, priority=priority, price=price)
     return rig
@@ -67,6 +68,15 @@ def test_those_who_gave_way_come_back_if_the_admission_fails(tmp_path):
     ask(rig, sst=3, priority=2)
     assert (slices(rig.run(60))["s"]["status"], ended(rig)) == ("refused", [])
     check_bookings(rig.loop.facts)
+
+
+def test_a_guard_can_send_pre_emptions_to_a_person(tmp_path):
+    guard = document("Guard", "ask-first", {"approve_when": "any(step.action == 'evict' for step in plan.steps)"})
+    config = edited(tmp_path, ("policies", "slicing", "---\n", f"---\n{yaml.safe_dump(guard)}---\n"))
+    rig = full(tmp_path, config)
+    assert (ask(rig, sst=3, priority=2)["status"], ended(rig)) == ("requested", [])
+    rig.ask(lambda loop: loop.executor.approve(rig.changes(status="proposed")[0].id, "noc"))
+    assert (statuses(rig.run(5))["s"], ended(rig)) == ("admitted", ["poor"])
 
 
 def test_only_a_slice_that_holds_what_is_short_is_pre_empted(tmp_path):

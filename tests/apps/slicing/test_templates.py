@@ -104,3 +104,9 @@ def test_a_virtual_link_is_never_rerouted_beyond_its_bound_and_the_slice_moves_i
     assert slices(rig.run(10))["s"]["hosts"] == ["C", "F"]
     assert [change.intent for change in rig.changes()] == ["slices-decided", "slices-connected"]
     assert (flows(rig)["s/1"]["delivered"], flows(rig)["s/1"]["max_delay"]) == (1e8, 0.003)
+
+
+def test_a_slice_moves_when_a_link_becomes_too_slow_for_it(tmp_path):
+    rig = Rig(tmp_path, small({"at": 5, "link": "C-E", "set": {"delay": "9ms"}}))
+    ask(rig, dLLatency=3)
+    assert [flows(rig.run(at))["s/1"]["paths"][0]["links"] == ["C-E"] for at in (4, 10)] == [True, False]
