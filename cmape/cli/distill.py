@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from cmape.cli.learning import Config, Intent, Seed, _exercise
+from cmape.cli.learning import Config, Intent, Seed, exercise_of
 from cmape.cli.models import MOST_SEEDS, Scenario
 from cmape.cli.output import print_json
 from cmape.cli.remote import Json, StateDir, Url, daemon_at
@@ -48,7 +48,7 @@ def distill(
     if out and (out.exists() or not out.parent.is_dir()):
         raise InputError(f"{out} exists, and may hold your edits" if out.exists() else f"{out.parent} is not a folder")
     file = read_model(model) if model else None
-    exercise = _exercise(config, intent or (file.intent if file else None), scenario, ())
+    exercise = exercise_of(config, intent or (file.intent if file else None), scenario, ())
     if file is None:
         with daemon_at(url, state_dir) as daemon:
             live = daemon.call("GET", "models", exercise.intent, "file")

@@ -22,12 +22,10 @@ _MOST_DECISIONS = 100_000_000
 Config = Annotated[Path | None, Argument(help="A Config. [default: the demo]")]
 Intent = Annotated[str | None, Option(metavar="NAME", help="[default: the only one with `learn`]")]
 Seed = Annotated[int | None, Option(metavar="N", help="The first seed. [default: the Config's]")]
-Options = Annotated[
-    list[str] | None, Option("--option", metavar="KEY=VALUE", help="An option of the agent, in place of the intent's.")
-]
+Options = Annotated[list[str] | None, Option("--option", metavar="KEY=VALUE", help="Set an option of the agent.")]
 
 
-def _exercise(config: Path | None, intent: str | None, scenario: Path | None, options: Sequence[str]) -> "Exercise":
+def exercise_of(config: Path | None, intent: str | None, scenario: Path | None, options: Sequence[str]) -> "Exercise":
     from cmape.experiments.exercise import Exercise
 
     exercise = Exercise(config and config.absolute(), intent or "", scenario and scenario.absolute())
@@ -46,7 +44,12 @@ def _varied(exercise: "Exercise", strategy: str | None, agent: str | None) -> "E
     """It is checked here, so that a mistake is told before any run starts."""
     from cmape import assembly
 
-    varied = replace(exercise, strategy=strategy, learn={**exercise.learn, **({"agent": agent} if agent else {})})
+    own, learn = exercise.written().learn, dict(exercise.learn)
+    if own and agent and agent != own.agent:
+        learn["agent"] = agent
+    elif own:
+        learn["options"] = own.options | learn.get("options", {})
+    varied = replace(exercise, strategy=strategy, learn=learn)
     assembly.new_learner(varied.policy().intents[varied.intent])
     return varied
 
@@ -75,7 +78,7 @@ def train(
     from cmape.experiments import evaluation, training
     from cmape.experiments.modelfile import read_model
 
-    exercise, folder = _exercise(config, intent, scenario, options or ()), out or Path("results", "train")
+    exercise, folder = exercise_of(config, intent, scenario, options or ()), out or Path("results", "train")
     if start and (strategy or agent or options):
         raise InputError("--from goes on with the model's own strategy, agent and options")
     exercise, dump = (
@@ -111,7 +114,7 @@ def evaluate(
     from cmape.experiments import evaluation
     from cmape.experiments.modelfile import read_model
 
-    exercise, folder = _exercise(config, intent, scenario, options or ()), out or Path("results", "evaluate")
+    exercise, folder = exercise_of(config, intent, scenario, options or ()), out or Path("results", "evaluate")
     methods = _methods(exercise, _names(strategy) or ["plan", exercise.written().strategy], _names(agent))
     methods |= {str(path): evaluation.trained(exercise, read_model(path)) for path in model or ()}
     first = exercise.base.seed if seed is None else seed

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -9,6 +10,9 @@ from typing import Any
 from joblib import ParallelBackendBase
 
 from cmape.errors import InputError
+from cmape.language.documents.config import host_and_port
+
+_REACH_WITHIN = 10.0
 
 
 class RayBackend(ParallelBackendBase):  # type: ignore[misc]
@@ -54,11 +58,12 @@ def _connect(address: str) -> Any:
         import ray
     except ImportError:
         raise InputError("--cluster needs Ray: pip install 'cmape[cluster]'") from None
-    if address == "local":
-        raise InputError("--cluster takes the address of a running cluster; leave it out to use this machine's cores")
     if not ray.is_initialized():
         try:
+            if address != "auto":
+                # Ray itself would go on trying for minutes.
+                socket.create_connection(host_and_port(address.removeprefix("ray://")), _REACH_WITHIN).close()
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError) as error:
+        except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from None
     return ray

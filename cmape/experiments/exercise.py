@@ -1,5 +1,6 @@
 """One intent of a Config, as an experiment varies it. The files are compiled once in each process."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -48,7 +49,7 @@ class Exercise:
 
     @property
     def base(self) -> assembly.Setup:
-        """The files as they are, to be read only."""
+        """What the files say, to be read only."""
         return self._compiled().setup
 
     def written(self) -> IntentSpec:
@@ -109,6 +110,9 @@ def _compile(config: Path | None, scenario: Path | None, _folder: str) -> _Compi
     setup = assembly.load(config, scenario)
     if not isinstance(backend := setup.backend, SimulatedBackend):
         raise InputError("this Config's backend is a real network; give a Scenario to simulate with --scenario")
+    if not backend.scenario.spec.faults:
+        # Only a fault makes the network drift, and looking for drift would be most of the cycles.
+        setup = replace(setup, config=setup.config.model_copy(update={"reconcile_every": math.inf}))
     own = Path(backend.scenario.source.path)
     named = [beside(name) for name in [*(setup.config.domains or ()), *(setup.config.policies or ())]]
     files = [*filter(None, [config]), own, *named, *_files_named(backend.scenario.spec)]

@@ -45,8 +45,11 @@ def decode(content: bytes, name: str) -> ModelFile:
 
 
 def read_model(path: Path) -> ModelFile:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is larger than a model may be, which is {MAX_BYTES // 2**20} MiB")
     return decode(content, str(path))

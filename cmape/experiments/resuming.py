@@ -33,7 +33,7 @@ class Shelf:
         self._origin = hashlib.sha256(repr([*map(stamp, [*own, *inputs]), libraries]).encode())
 
     def keys(self, function: Callable[..., Any], jobs: Sequence[Sequence[Any]]) -> list[str]:
-        stamped = cache(stamp)
+        stamped, source = cache(stamp), getattr(sys.modules[function.__module__], "__file__", None)
 
         class Describer(pickle.Pickler):
             def persistent_id(self, value: Any) -> str | None:
@@ -43,7 +43,7 @@ class Shelf:
             describer = Describer(text := io.BytesIO())
             # Equal values must give equal bytes, whether or not they are one object.
             describer.fast = True
-            describer.dump((function, Path(sys.modules[function.__module__].__file__ or ""), job))
+            describer.dump((function, source and Path(source), job))
             digest = self._origin.copy()
             digest.update(text.getvalue())
             return digest.hexdigest()

@@ -52,6 +52,8 @@ class Ledger:
         self._horizon: float = stored.memory.get(_HORIZON, now - retention)
         self.remember(_HORIZON, self._horizon)
         self._complaints: dict[str, float] = {}
+        # An object's row is made once, at the commit, however often it was written.
+        self._written: dict[tuple[str, str], Facts] = {}
 
     def next_change(self) -> int:
         self._last_change += 1
@@ -64,9 +66,11 @@ class Ledger:
     def facts(self, facts: Facts, delta: Delta) -> None:
         if self.knowledge is not None:
             for write in codec.writes_of(facts, delta):
-                table, values = facts[write.type], None if write.op == "delete" else write.values
-                row = codec.row(facts, table, table.ids[write.name]) if write.op == "set" else values
-                self.batch.objects[write.type, write.name] = row
+                if write.op == "set":
+                    self._written[write.type, write.name] = facts
+                else:
+                    self._written.pop((write.type, write.name), None)
+                    self.batch.objects[write.type, write.name] = None if write.op == "delete" else write.values
                 self.batch.history.append((self.now, write))
 
     def change(self, change: Change, *, news: bool = False, plan: bool = False) -> None:
@@ -104,6 +108,9 @@ class Ledger:
 
     def commit(self) -> bool:
         """Stores what was gathered. On False it is kept for the next call. Raises `Fenced` if another daemon leads."""
+        for (type, name), facts in self._written.items():
+            self.batch.objects[type, name] = codec.row(facts, facts[type], facts[type].ids[name])
+        self._written.clear()
         try:
             if self.knowledge is not None and self.batch:
                 self.knowledge.save(self.batch)

@@ -112,7 +112,7 @@ def lessons(connection: Connection, intent: str, after: int, limit: int) -> list
     found = [Lesson(*row) for row in connection.execute(_page(query, experience.c.id, None, limit))][::-1]
     numbers = [orjson.loads(lesson.body)[1] for lesson in found]
     theirs = changes.c.intent == key(intent), changes.c.id >= min(filter(None, numbers), default=_LARGEST)
-    bodies = dict(connection.execute(select(changes.c.id, changes.c.body).where(*theirs)).tuples().all())
+    bodies = {row.id: row.body for row in connection.execute(select(changes.c.id, changes.c.body).where(*theirs))}
     return [lesson._replace(change_body=bodies.get(number)) for lesson, number in zip(found, numbers, strict=True)]
 
 

@@ -174,7 +174,7 @@ class Driver:
         with _keeping_lease(self.knowledge, self._lease):
             loop = assembly.start(setup, self.clock.now(), self.knowledge, self.desk.inbox, self._worker)
             loop.turn_seconds = TURN_SECONDS
-            loop.planner.rewards.models.supervise(loop.planner.strategies, setup.config.models.fall_back)
+            self.trainer.follow(loop)
             self.clock.reach(loop.ledger.now)
             self.metrics.follow(setup)
             self._loop, self._high_water = loop, -math.inf

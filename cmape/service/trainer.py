@@ -58,6 +58,13 @@ class Trainer:
         self._process: WorkerProcess | None = None
         metrics.training.set_function(lambda: self.busy_with is not None)
 
+    def follow(self, loop: Loop) -> None:
+        """Applies the Config's `models` to a new loop."""
+        spec, models = self._setup().config.models, loop.planner.rewards.models
+        models.supervise(loop.planner.strategies, spec.fall_back)
+        for registry in models.registries.values():
+            registry.trim(spec.keep)
+
     def tick(self, loop: Loop) -> None:
         """Begins a retraining that is due."""
         every = self._setup().config.models.retrain_every

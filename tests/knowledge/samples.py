@@ -6,7 +6,7 @@ from hashlib import sha256
 from sqlalchemy import NullPool, create_engine
 
 from cmape.contracts import Branch, Change, Experience, Option, Order, Plan, Step, Wave
-from cmape.knowledge.batch import Act, Batch, SavedModel, Version
+from cmape.knowledge.batch import Act, Batch, ModelVersion, SavedModel, Version
 from cmape.language.writes import Write
 
 
@@ -41,6 +41,8 @@ def everything(number=1, at=0.0, name="f1", intent="reach", status="running"):
     batch.history.append((at, Write("create", "Flow", name, {"rate": 1e9, "note": name})))
     batch.experience.append(experience(number, at, intent))
     batch.models[intent] = SavedModel(intent, "q-learning", name, number - 1, at, bytes(range(256)))
+    batch.model_versions[intent, number] = ModelVersion(intent, number, at, {"by": name}, bytes(range(256)))
+    batch.model_versions[intent, number - 1] = None
     batch.acts.append(Act(at, name, "pause", name, {"why": name}))
     batch.memory[name] = {"paused": True}
     batch.versions = at, [version(f"# {name} {number}\n", name)]
