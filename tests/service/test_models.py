@@ -14,6 +14,7 @@ from cmape.plan.learn.qlearning import QLearning
 from cmape.plan.models import signature_of
 from tests.cli.terminal import cmape, edit
 from tests.experiments.services import INTENT, services
+from tests.service.daemons import document, write
 
 MODEL = f"models/{INTENT}"
 
@@ -117,3 +118,17 @@ def test_experience_of_other_observations_is_not_trained_on(tmp_path):
         assert models.learners[INTENT].dump() == QLearning().dump()
         assert knowledge.lessons(INTENT, 0, 100)
         assert not knowledge.lessons(INTENT, models.registries[INTENT].standing.since, 100)
+
+
+def test_the_daemon_falls_back_by_itself_from_a_model_that_does_worse(tmp_path, daemons):
+    config, url = services(tmp_path), f"sqlite:///{tmp_path}/cmape.db"
+    edit(config, "mode: auto", f"mode: auto\n  database: {url}")
+    edit(tmp_path / "policy.yaml", "agent: q-learning", "agent: q-learning\n    explore: 0")
+    live_through(config, url, hours=3)
+    # Restarts now work, on many busy services, and a learner that never explores cannot find that out.
+    objects = {"Service": {f"s{number}": {"load": 0.9} for number in range(40)}}
+    events = [{"every": 1, "for": {"service": "Service"}, "set": {"healthy": False}}]
+    write(tmp_path / "scenario.yaml", document("Scenario", "many", objects=objects, events=events))
+    daemon = daemons(config)
+    daemon.wait_for(lambda: daemon.metric("cmape_model_fallback"))
+    assert f"{INTENT} falls back to the planner: its learner earns 2 less" in daemon.log
