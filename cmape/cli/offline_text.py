@@ -34,7 +34,7 @@ def _entry(name: str, entry: Mapping[str, Any]) -> Iterator[str]:
     yield from (_explained(f"      method {method}", text) for method, text in entry.get("methods", {}).items())
 
 
-def simulation_lines(result: Mapping[str, Any]) -> Iterator[str]:
+def simulation_lines(result: Mapping[str, Any], verb: str = "simulated") -> Iterator[str]:
     if flows := result["flows"]:
         yield from _table([("FLOW", "RATE", "DELIVERED", "OUTAGE", "PATHS"), *map(_flow, flows, flows.values())], "")
         yield ""
@@ -44,7 +44,7 @@ def simulation_lines(result: Mapping[str, Any]) -> Iterator[str]:
         yield ""
     summary = result["summary"]
     changes = ", ".join(f"{count} {status}" for status, count in summary["changes"].items()) or "none"
-    yield f"simulated {show_duration(summary['seconds'])}; changes: {changes}"
+    yield f"{verb} {show_duration(summary['seconds'])}; changes: {changes}"
     if summary["delivered"] is not None:
         outage = show_duration(summary["outage_seconds"])
         yield f"delivered at the end: {summary['delivered']:.1%}; outage over all flows: {outage}"

@@ -54,14 +54,14 @@ class Relation:
 class Atoms:
     """The log has a relation and a row for each atom that was turned on or off.
 
-    `kept` has, by predicate, the goals that no task still to come could restore. No action may delete one of them.
+    `kept` has, by predicate, the atoms that are needed later and could not be restored. No action may delete one of them.
     """
 
     def __init__(self, problem: Problem) -> None:
         self.log: list[tuple[Relation, Row]] = []
         self.deadline = math.inf
         self.relations = [Relation() for _ in problem.domain.predicates]
-        self.kept: dict[int, Relation] = {}
+        self.kept: defaultdict[int, Relation] = defaultdict(Relation)
         self._types = problem.objects.types
         self._members: dict[Sort, Rows] = {}
         self._random, self._fuel = Random(0), 0
@@ -84,6 +84,15 @@ class Atoms:
             if time.monotonic() >= self.deadline:
                 raise OutOfTime
         return items
+
+    def turn(self, kept: Relation, row: Row) -> bool:
+        """Turns a row of `kept` on or off, and says whether it is now on."""
+        self.log.append((kept, row))
+        if on := row not in kept.rows:
+            kept.rows[row] = None
+        else:
+            del kept.rows[row]
+        return on
 
     def mark(self) -> int:
         return len(self.log)

@@ -71,10 +71,10 @@ class Writer:
         lines = [f"{self.pack(action.params)} = env"]
         lines += [f"if not {self.test(condition)}: return None" for condition in action.conditions]
         for predicate, terms, positive, _ in effects:
-            if not positive and (kept := self.atoms.kept.get(predicate)):
+            if not positive:
                 added = "".join(f"{self.row(e.terms)}, " for e in effects if e.positive and e.predicate == predicate)
-                row = self.row(terms)
-                lines.append(f"if {row} in {self.constant(kept.rows)} and {row} not in ({added}): return None")
+                row, kept = self.row(terms), self.constant(self.atoms.kept[predicate].rows)
+                lines.append(f"if {kept} and {row} in {kept} and {row} not in ({added}): return None")
         for predicate, terms, positive, _ in effects:
             lines += self._turn(self.atoms.relations[predicate], terms, positive)
         return self.function("env", [*lines, "return 1.0"])

@@ -1,6 +1,6 @@
 """From an HDDL problem to the planner's actions, tasks and methods."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any
@@ -24,7 +24,19 @@ from cmape.language.hddl.model import (
 )
 from cmape.language.hddl.unmet import Diagnoses
 from cmape.language.reads import Needs
-from cmape.language.runbook import Action, Body, Call, Choose, Effect, FirstBinding, Method, Task, Variables, picker_of
+from cmape.language.runbook import (
+    Action,
+    Body,
+    Call,
+    Choose,
+    Diagnosis,
+    Effect,
+    FirstBinding,
+    Method,
+    Task,
+    Variables,
+    picker_of,
+)
 
 # No intent watches an HDDL problem, so nothing asks what its steps read.
 _NEEDS = Needs()
@@ -40,7 +52,6 @@ class _Compiler:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._lookahead = problem, Lookahead(problem.domain, problem.objects)
         self.atoms = Atoms(problem)
-        goals.make_room(problem, self.atoms)
         self._writer = Writer(self.atoms, self._lookahead.fluents)
         self._diagnoses = Diagnoses(problem, self._writer)
         operators, name_of = problem.domain.operators, problem.objects.names.__getitem__
@@ -69,7 +80,7 @@ class _Compiler:
             for n, sort in zip(network.head, operator.params.values(), strict=True)
             if not sort <= network.variables[n]
         ]
-        opening, *steps = self._steps(network, self._lookahead.ahead(network).__getitem__, doubtful)
+        opening, *steps = self._steps(network, self._lookahead.ahead(network).__getitem__, doubtful, True)
         assert isinstance(opening, Choose)
         first = _linked(steps)
         return Method(
@@ -87,21 +98,19 @@ class _Compiler:
 
         steps: list[Call | Choose] = []
         done = 0
-        for step in self._steps(network, needs, ()):
+        for step in self._steps(network, needs, (), False):
             steps.append(step)
             done += isinstance(step, Call)
             if done in due and (isinstance(step, Call) or not done):
-                check = partial(goals.keep, due[done])
-                steps.append(Choose(_only(check), check, False, partial(self._diagnoses.of_goals, due[done]), _NEEDS))
+                steps.append(_passing(partial(goals.keep, due[done]), partial(self._diagnoses.of_goals, due[done])))
         atoms = set(map(id, goals.goal_atoms(problem)))
         if rest := [each for each in problem.goal if id(each) not in atoms]:
             last = self._choose(network, (), (), rest, (), ())
-            check = partial(_without_variables, last.bind_one)
-            steps.append(Choose(_only(check), check, False, partial(_without_variables, last.unmet), _NEEDS))
+            steps.append(_passing(partial(_without_variables, last.bind_one), partial(_without_variables, last.unmet)))
         return _linked(steps)
 
     def _steps(
-        self, network: Network, ahead: Callable[[int], Sequence[Literal]], doubtful: Sequence[str]
+        self, network: Network, ahead: Callable[[int], Sequence[Literal]], doubtful: Sequence[str], protect: bool
     ) -> Iterator[Call | Choose]:
         """A `Choose` and then the calls. A variable that nothing constrains yet waits for the first call to use it."""
         last_use = {name: i for i, subtask in enumerate(network.subtasks) for name in variables_in(subtask.terms)}
@@ -113,13 +122,28 @@ class _Compiler:
                 later = ahead(position)
                 bound = _with_neighbours(dict.fromkeys([*env, *wanted]), later)
                 written = keyed(each for each in own if isinstance(each, Literal))
-                pushed = [each for each in later if each[:3] not in written and set(variables_of(each)) <= set(bound)]
+                pushed: list[Condition] = [
+                    each for each in later if each[:3] not in written and set(variables_of(each)) <= set(bound)
+                ]
+                if any(name not in env for name in variables_in(subtask.terms)):
+                    pushed += self._lookahead.either(subtask)
                 live = [name for name in bound if last_use.get(name, -1) >= position]
                 yield self._choose(network, env, bound[len(env) :], [*own, *pushed], live, () if position else doubtful)
                 env = live
             if subtask.name:
-                pick = _picker(subtask.terms, env)
-                yield Call(self._targets[subtask.name], partial(_picked, pick), _NEEDS, pick)
+                yield from self._call(network, subtask, env, ahead(position + 1) if protect else ())
+
+    def _call(
+        self, network: Network, subtask: Subtask, env: Sequence[str], later: Sequence[Literal]
+    ) -> list[Call | Choose]:
+        """A call, between steps that protect what is needed `later` from it."""
+        pick, target = _picker(subtask.terms, env), self._targets[subtask.name]
+        call = Call(target, partial(_picked, pick), _NEEDS, pick)
+        known = [each for each in later if set(variables_of(each)) <= set(env)] if isinstance(target, Task) else []
+        if not (risked := self._lookahead.at_risk(subtask, known, network.variables)):
+            return [call]
+        hold = partial(goals.hold, [(each.predicate, _picker(each.terms, env)) for each in risked])
+        return [_passing(hold), call, _passing(goals.release)]
 
     def _choose(
         self,
@@ -170,16 +194,19 @@ def _picker(terms: Sequence[Term], env: Sequence[str]) -> Callable[[Variables], 
     constants = tuple([term for term in terms if isinstance(term, int)])
     if len(constants) == len(terms):
         return lambda _: constants
-    getter = picker_of([[*env, *constants].index(term) for term in terms])
-    return (lambda variables: getter(variables + constants)) if constants else getter
+    getter = picker_of([[*constants, *env].index(term) for term in terms])
+    return (lambda variables: getter(constants + variables)) if constants else getter
 
 
 def _picked(pick: Callable[[Variables], Variables], atoms: Atoms, *variables: int) -> Variables:
     return pick(variables)
 
 
-def _only(first: FirstBinding) -> Callable[..., Iterable[Variables]]:
-    return lambda atoms, *env: () if (found := first(atoms, env)) is None else (found,)
+def _passing(only: FirstBinding, unmet: Diagnosis = lambda *_: None) -> Choose:
+    """A step with at most one way through it."""
+    return Choose(
+        lambda atoms, *env: () if (found := only(atoms, env)) is None else (found,), only, False, unmet, _NEEDS
+    )
 
 
 def _without_variables(function: Any, atoms: Atoms, env: Variables) -> Any:

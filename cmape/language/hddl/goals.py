@@ -1,9 +1,12 @@
-"""The goal, pushed up into the problem's tasks: an atom must hold, and stay, after the last task that can add it."""
+"""Atoms that are needed later and that nothing on the way there can add again, and so must not be deleted.
+
+They are those of the goal, after the last of the problem's tasks that can add them, and those of a later subtask.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from cmape.language.hddl.atoms import Atoms, Relation, row_of
+from cmape.language.hddl.atoms import Atoms, row_of
 from cmape.language.hddl.lookahead import Change, Lookahead, Slot, seen_from
 from cmape.language.hddl.model import EQUALS, Literal, Problem
 from cmape.language.runbook import Variables
@@ -46,8 +49,7 @@ def keep(goals: Sequence[Literal], atoms: Atoms, env: Variables) -> Variables | 
     for goal in goals:
         kept, row = atoms.kept[goal.predicate], row_of(goal.terms)
         if row not in kept.rows:
-            kept.rows[row] = None
-            atoms.log.append((kept, row))
+            atoms.turn(kept, row)
     return env
 
 
@@ -58,5 +60,13 @@ def first_false(goals: Sequence[Literal], atoms: Atoms) -> Literal | None:
     return None
 
 
-def make_room(problem: Problem, atoms: Atoms) -> None:
-    atoms.kept = {predicate: Relation() for predicate in {atom.predicate for atom in goal_atoms(problem)}}
+def hold(needed: Sequence[tuple[int, Callable[[Variables], Variables]]], atoms: Atoms, env: Variables) -> Variables:
+    """Protects atoms, given by predicate and arguments. Those that were not yet protected become the last variable."""
+    pairs = [(atoms.kept[predicate], row_of(pick(env))) for predicate, pick in needed]
+    return *env, tuple([(kept, row) for kept, row in pairs if row not in kept.rows and atoms.turn(kept, row)])
+
+
+def release(atoms: Atoms, env: Variables) -> Variables:
+    for kept, row in env[-1]:
+        atoms.turn(kept, row)
+    return env[:-1]

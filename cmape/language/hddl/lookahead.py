@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from cmape.language.hddl.model import Domain, Literal, Network, Objects, Operator, Sort, Subtask, Term
+from cmape.language.hddl.model import Compound, Domain, Literal, Network, Objects, Operator, Sort, Subtask, Term
 
 # How many literals are carried from later subtasks to earlier ones. Leaving some out only prunes less.
 _MOST_CARRIED = 100
@@ -41,6 +41,7 @@ class Lookahead:
         self._callers: dict[str, dict[str, None]] = {name: {} for name in domain.operators}
         self.changes: dict[str, dict[tuple[int, bool], set[Change]]] = {name: {} for name in domain.operators}
         self.needs: dict[str, Literals] = {}
+        self._ways: dict[str, list[Literals]] = {}
         for name, operator in domain.operators.items():
             for subtask in (each for method in operator.methods for each in method.subtasks):
                 self._callers[subtask.name][name] = None
@@ -77,6 +78,7 @@ class Lookahead:
     def _find_needs(self, name: str, operator: Operator) -> bool:
         """What all of a task's methods need. A method counts once it is known to end, so this only shrinks."""
         common: Literals | None = None
+        ways = self._ways[name] = []
         for method in filter(self.can_end, operator.methods):
             params: dict[Term, Term] = dict(zip(method.head, operator.params, strict=True))
             own = [each for each in method.conditions if isinstance(each, Literal)]
@@ -85,6 +87,7 @@ class Lookahead:
                 for literal in [*own, *self.ahead(method)[0]]
                 if all(term in params or isinstance(term, int) for term in literal.terms)
             )
+            ways.append(mine)
             common = mine if common is None else {key: each for key, each in common.items() if key in mine}
         if common is None:
             return False
@@ -102,6 +105,14 @@ class Lookahead:
         terms: dict[Term, Term] = dict(zip(self._operators[subtask.name].params, subtask.terms, strict=True))
         return [_renamed(literal, terms) for literal in self.needs.get(subtask.name, {}).values()]
 
+    def either(self, subtask: Subtask) -> list[Compound]:
+        """That what one of a subtask's methods needs holds, unless this says no more than its `needs`."""
+        operator, common = self._operators[subtask.name], self.needs.get(subtask.name, {})
+        terms: dict[Term, Term] = dict(zip(operator.params, subtask.terms, strict=True))
+        ways = [[_renamed(way[key], terms) for key in way if key not in common] for way in self._ways[subtask.name]]
+        parts = [Compound(True, {}, way, operator.form) for way in ways]
+        return [Compound(False, {}, parts, operator.form)] if ways and all(ways) else []
+
     def ahead(self, method: Network) -> list[list[Literal]]:
         """What must hold before each subtask, and after the last, for it and those after it to be done."""
         needed: list[list[Literal]] = [[]]
@@ -110,6 +121,16 @@ class Lookahead:
             own = keyed(self.needs_of(subtask))
             needed.append([*own.values(), *(each for each in later if each[:3] not in own)])
         return needed[::-1]
+
+    def at_risk(self, subtask: Subtask, later: Sequence[Literal], sorts: Mapping[str, Sort]) -> list[Literal]:
+        """Of the atoms that are needed after a subtask, those that it may delete and cannot add."""
+        return [
+            each
+            for each in later[:_MOST_CARRIED]
+            if each.positive
+            and self._may_make(subtask, each._replace(positive=False), sorts)
+            and not self._may_make(subtask, each, sorts)
+        ]
 
     def _may_make(self, subtask: Subtask, literal: Literal, sorts: Mapping[str, Sort]) -> bool:
         if not (changes := self.changes[subtask.name].get((literal.predicate, literal.positive))):

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from cmape.language.hddl import goals
-from cmape.language.hddl.atoms import Atoms, row_of
+from cmape.language.hddl.atoms import Atoms
 from cmape.language.hddl.code import MAX_LOOPS, Join, Writer
 from cmape.language.hddl.model import EQUALS, Condition, Literal, Operator, Problem, Sort, Term, variables_of
 from cmape.language.runbook import Diagnosis, Unmet, Variables
@@ -53,11 +53,15 @@ class Diagnoses:
             if unmet := precondition(atoms, args):
                 return unmet
             values: dict[Term, Term] = dict(zip(action.params, args, strict=True))
-            for predicate, terms, positive, _ in action.effects or ():
-                goal = self._goals.get((predicate, tuple([values.get(term, term) for term in terms])))
-                if goal and not positive and row_of(goal.terms) in atoms.relations[predicate].rows:
-                    return Unmet(f"this action keeps the goal {self._text(goal)}", goal.form.place(), {})
-            return None
+            deleted = [
+                effect._replace(terms=tuple([values.get(term, term) for term in effect.terms]), positive=True)
+                for effect in action.effects or ()
+                if not effect.positive
+            ]
+            if goal := next((self._goals[each[:2]] for each in deleted if each[:2] in self._goals), None):
+                return Unmet(f"the goal {self._text(goal)} can be restored later", goal.form.place(), {})
+            atoms_text = " ".join(map(self._text, deleted))
+            return Unmet(f"later steps can do without {atoms_text}", deleted[0].form.place(), {}) if deleted else None
 
         return diagnose
 

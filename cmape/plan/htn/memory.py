@@ -18,6 +18,7 @@ from typing import Any
 from cmape.errors import InputError
 from cmape.language.runbook import Body, Choose, Method, State, Task, Variables
 from cmape.plan.htn.agenda import LEAVE, Agendas, Frame
+from cmape.plan.htn.novelty import Recursion
 from cmape.plan.htn.trail import Entry
 
 MAX_DEPTH = 200_000
@@ -47,6 +48,7 @@ class _Visit:
     earlier: _Visit | None = None
     # The number of the oldest visit that it and the calls around it were found to depend on.
     leans_on: float = math.inf
+    recursion: Recursion | None = None
 
     def is_on(self, trail: Sequence[Entry]) -> bool:
         length = self.length
@@ -65,7 +67,10 @@ class _Table:
 
 
 class Memory:
-    """`unsettled` says that a table has changed in this round. The search sets `solved` once it has a plan."""
+    """`unsettled` says that a table has changed in this round, or that a `narrow` search has left something out.
+
+    The search sets `solved` once it has a plan.
+    """
 
     def __init__(self, facts: State, body: Body, several: bool) -> None:
         self._facts, self._body, self._several = facts, body, several
@@ -76,7 +81,7 @@ class Memory:
         self._by_call: dict[Hashable, _Visit] = {}
         self._count = 0
         self._cycle: Task | None = None
-        self.unsettled = self.solved = False
+        self.unsettled = self.solved = self.narrow = False
 
     @property
     def exact(self) -> bool:
@@ -84,11 +89,7 @@ class Memory:
         return not ((self._several or self._body.minimize) and any(table.endings for table in self._tables.values()))
 
     def forget(self) -> None:
-        """Starts a new round, with nothing but the tables."""
-        self._drop_visits()
-        self.unsettled = False
-
-    def _drop_visits(self) -> None:
+        """Drops all but the tables."""
         self._by_agenda.clear()
         self._by_call.clear()
         self._agendas.clear()
@@ -100,7 +101,7 @@ class Memory:
         if depth > MAX_DEPTH and self._body.ordered:
             raise InputError(f"endless recursion: {task.name} is nested more than {MAX_DEPTH:,} tasks deep", task.place)
         if len(self._by_agenda) > _MOST_CALLS + len(trail):
-            self._drop_visits()
+            self.forget()
         agenda, owed = self._agendas.weigh(frame)
         if cost + task.least_cost + owed >= bound:
             return None, frame
@@ -113,6 +114,9 @@ class Memory:
                 return self._skip(frame, same)
         self._count += 1
         visit = _Visit(key, args, self._count, len(trail), trail[-1] if trail else None, cost, frame)
+        if self.narrow and task.recursive and not self._is_new(task, visit, depth):
+            self.unsettled = True
+            return None, frame
         self._by_agenda[key, agenda] = visit
         if frame is not None and frame[0] is LEAVE and task.goal is None:
             # A last step adds nothing to the agenda, so the test above is enough to end its recursion.
@@ -151,6 +155,15 @@ class Memory:
         if alone and self._tables and self._body.ordered:
             raise InputError(f"{cause}; change something before it recurs", task.place)
         return f"{cause} ({task.place})"
+
+    def _is_new(self, task: Task, visit: _Visit, depth: int) -> bool:
+        """A call belongs to the recursion of the one around it if it is its last step, or is of the same task."""
+        outer = visit.frame
+        while outer is not None and outer[0] is not LEAVE:
+            outer = outer[3]
+        owner = outer[1][2] if outer is not None and (outer is visit.frame or outer[1][0] is task) else visit
+        visit.recursion = owner.recursion = owner.recursion or Recursion()
+        return visit.recursion.is_new(task, visit.args, depth, self._facts.log)
 
     def _covers(self, before: float, now: float) -> bool:
         """Whether an earlier visit at that cost has led to every plan that is wanted from here."""

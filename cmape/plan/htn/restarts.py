@@ -3,62 +3,65 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from random import Random
-from typing import Any
 
-from cmape.language.runbook import Body, Method, Task, Variables
-from cmape.plan.htn.agenda import LEAVE, Frame
+from cmape.language.runbook import Method, Task, Variables
 
 # Counted in retreats to an earlier choice.
-_THRASHING, _FIRST_ALLOWANCE = 10_000, 500
+_THRASHING, _FIRST_ALLOWANCE, _FIRST_RUN = 10_000, 300, 20_000
 _SHUFFLED_BINDINGS = 64
 
 
 class Restarts:
-    """A round is given up when it stays on one of the problem's tasks for its allowance of retreats.
+    """When an allowance of retreats has not made the tree longer, a choice on the way there is begun again.
 
-    Allowances follow the sequence of Luby, Sinclair and Zuckerman (1993), which grows without bound, so the search
-    stays complete. The orders come from a fixed seed, so it gives the same plan each time.
+    How far back it lies is log-uniform, so that near and early mistakes are both put right. Allowances grow without
+    bound, so the search stays complete. The seed is fixed, so it gives the same plan each time.
     """
 
-    __slots__ = ("_due_at", "_luby", "_orders", "_random", "_reached", "_round", "shuffled", "thrashing")
-
-    def __init__(self) -> None:
-        self.thrashing = self.shuffled = False
-        self._round, self._luby, self._due_at = 0, (1, 1), _FIRST_ALLOWANCE
-        self._reached: set[Any] = set()
+    def __init__(self, ordered: bool) -> None:
+        self._ordered, self.thrashing, self.widened, self.count = ordered, False, False, 0
+        self._allowance = self._due_at = _FIRST_ALLOWANCE
+        self._ends_at, self._longest = _FIRST_RUN, 0
         self._orders: dict[Task, Sequence[Method]] = {}
 
-    def due(self, body: Body, retreats: int, frame: Frame) -> bool:
-        """Whether to start a new round."""
-        if body.ordered:
-            self.thrashing = retreats >= _THRASHING
-        if body.ordered or retreats < self._due_at:
-            return False
-        self.thrashing, ahead = True, None
-        while frame is not None:
-            if frame[2] == 0 and frame[0] is not LEAVE:
-                ahead = frame[0]
-            frame = frame[3]
-        stalled = ahead in self._reached
-        self._reached.add(ahead)
-        if stalled:
-            self._next_round()
-        self._due_at = retreats + _FIRST_ALLOWANCE * self._luby[1]
-        return stalled
+    @property
+    def shuffled(self) -> bool:
+        return self.thrashing and not self._ordered
 
-    def _next_round(self) -> None:
-        run, length = self._luby
-        self._luby = (run + 1, 1) if run & -run == length else (run, 2 * length)
-        self._round += 1
-        self._random, self.shuffled = Random(self._round), True
-        self._reached.clear()
+    @property
+    def narrow(self) -> bool:
+        """Two attempts in three are, until a round comes to its end."""
+        return self.shuffled and not self.widened and self.count % 3 < 2
+
+    def due(self, retreats: int, length: int, choices: int, solved: bool) -> int | None:
+        """The position of the choice to begin again, if it is time to. `length` is that of the present tree."""
+        if self._ordered:
+            self.thrashing = retreats >= _THRASHING
+        if self._ordered or retreats < self._due_at:
+            return None
+        if not self.thrashing:
+            self.thrashing, self._random = True, Random(0)
+        self._due_at = retreats + self._allowance
+        # Only a narrow search cannot wander for ever, so any other is begun afresh now and then.
+        if length > self._longest and (self.narrow or (self.widened and retreats < self._ends_at)):
+            self._longest = length
+            return None
+        if retreats >= self._ends_at:
+            self._ends_at, position = 3 * retreats, 0
+        else:
+            position = max(choices - round((4 * choices) ** self._random.random()) - 3, 0)
+        # A proof that a plan is the best needs one long run.
+        self._allowance += self._allowance if solved else self._allowance // 16
+        self.count, self._longest = self.count + 1, 0
         self._orders.clear()
+        return position
 
     def methods(self, task: Task) -> Sequence[Method]:
+        """Every other restart keeps the usual order of methods."""
+        if self.count % 2 == 0:
+            return task.methods
         if task not in self._orders:
-            self._orders[task] = (
-                self._random.sample(task.methods, len(task.methods)) if self._round % 2 else task.methods
-            )
+            self._orders[task] = self._random.sample(task.methods, len(task.methods))
         return self._orders[task]
 
     def bindings(self, options: Iterator[Variables]) -> Iterator[Variables]:

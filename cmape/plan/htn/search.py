@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
@@ -21,7 +21,7 @@ from cmape.plan.htn.trail import Entry, Obstacle, describe, features_of, lines_o
 
 MAX_LENGTH = 1_000_000
 _CHECK_EVERY = 32
-_End = Literal["exhausted", "satisfied", "cut", "stalled"]
+_End = Literal["exhausted", "satisfied", "cut"]
 
 
 class Query(NamedTuple):
@@ -68,8 +68,8 @@ class Progress:
 
     shortlist: Shortlist
     memory: Memory
+    restarts: Restarts
     approach: list[Entry] | None = None
-    restarts: Restarts = field(default_factory=Restarts)
     expansions: int = 0
     retreats: int = 0
     settle_at: float = math.inf
@@ -79,7 +79,7 @@ class Progress:
     @classmethod
     def begin(cls, facts: State, body: Body, variables: Variables, query: Query) -> Progress:
         shortlist = Shortlist(facts, body, variables, query.top, query.by_choice, query.varied)
-        return cls(shortlist, Memory(facts, body, query.top > 1))
+        return cls(shortlist, Memory(facts, body, query.top > 1), Restarts(body.ordered))
 
     def stumble(self, trail: list[Entry], obstacle: Obstacle) -> int:
         self.furthest, self.obstacle = len(trail), obstacle
@@ -100,11 +100,10 @@ def pursue(facts: State, body: Body, variables: Variables, query: Query, seconds
     start, facts.deadline = facts.mark(), time.monotonic() + seconds
     memory = progress.memory
     try:
-        while (ended := _round(facts, body, variables, query, progress)) == "stalled" or (
-            ended == "exhausted" and memory.unsettled
-        ):
+        while (ended := _round(facts, body, variables, query, progress)) == "exhausted" and memory.unsettled:
             facts.rollback(start)
             memory.forget()
+            memory.unsettled, memory.narrow, progress.restarts.widened = False, False, True
     except OutOfTime:
         ended = "cut"
     finally:
@@ -239,19 +238,27 @@ def _round(facts: State, body: Body, variables: Variables, query: Query, progres
                 if not choices:
                     progress.expansions, progress.retreats = expansions, retreats
                     return "exhausted"
-                options, methods, tried, target, args, mark, length, cost, depth, frame = choices.pop()
+                again = None
                 if not (retreats := retreats + 1) % _CHECK_EVERY:
                     progress.expansions, progress.retreats = expansions, retreats
                     if time.monotonic() >= facts.deadline:
                         return "cut"
-                    if guide is None and restarts.due(body, retreats, frame):
-                        return "stalled"
-                    wary = restarts.thrashing
+                    if guide is None:
+                        again = restarts.due(retreats, len(trail), len(choices), memory.solved)
+                        wary, shuffled = restarts.thrashing, restarts.shuffled
+                        hopeful, memory.narrow = hopeful and not shuffled, restarts.narrow and not memory.solved
+                    if again is not None:
+                        del choices[again + 1 :]
+                options, methods, tried, target, args, mark, length, cost, depth, frame = choices.pop()
                 if len(log) > mark:
                     facts.rollback(mark)
                 del trail[length:]
                 method, fresh = methods[tried - 1], False
-                if method.chooses and cost + method.least_cost < bound:
+                if again is not None:
+                    memory.forget()
+                    methods = restarts.methods(target) if type(method) is Method and not confined else methods
+                    tried = 0
+                elif method.chooses and cost + method.least_cost < bound:
                     if type(options) is tuple:
                         options = filter(options.__ne__, method.bind(facts, *args))
                     env = next(options, None)
