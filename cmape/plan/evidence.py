@@ -31,7 +31,7 @@ def worth_trying(
         fresh = float((1 + estimate.tries) ** -0.5)
         if option.predicted > best.value + best.error:
             # The twin's word was overruled. If it may be right after all, that is the first thing to find out.
-            return 1.0 if estimate.value + 3 * estimate.error >= best.value else max(fresh, _OVERRULED)
+            return 1.0 if estimate.value + 1.5 * estimate.error >= best.value else max(fresh, _OVERRULED)
         if max(option.predicted, estimate.value) + miss >= best.value:
             # It would be the best if the twin were as wrong about it as it has been here.
             return max(fresh**2, _UNLIKELY)

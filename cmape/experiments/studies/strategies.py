@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmape import catalogue
-from cmape.experiments import plots
+from cmape.experiments import evaluation, plots
+from cmape.experiments.distill import distill
 from cmape.experiments.episode import play
 from cmape.experiments.exercise import Exercise
 from cmape.experiments.statistics import interval, ratio
@@ -46,11 +47,12 @@ class Size(NamedTuple):
 
     seeds: int
     tuning_seeds: int
+    distilling_seeds: int
     right: int
     wrong: int
 
 
-FULL, QUICK = Size(33, 3, 200, 300), Size(2, 1, 20, 30)
+FULL, QUICK = Size(33, 2, 5, 200, 300), Size(2, 0, 2, 10, 15)
 
 
 class Method(NamedTuple):
@@ -100,10 +102,10 @@ def _measure(trial: Trial, exercises: Sequence[Exercise], seeds: range, decision
 
 def _tuned(trial: Trial, size: Size, setting: Setting, method: Method) -> Exercise:
     """The baseline with the settings that earn it the most."""
-    grid = product(_EXPLORE[:1], _RATE[:1]) if trial.quick else product(_EXPLORE, _RATE)
+    if not size.tuning_seeds:
+        return setting.exercise(method)
+    grid = product(_EXPLORE, _RATE)
     tried = [setting.exercise(method, {"explore": explore, "options": {"rate": rate}}) for explore, rate in grid]
-    if len(tried) == 1:
-        return tried[0]
     seeds = range(_TUNING_SEED, _TUNING_SEED + size.tuning_seeds)
     outcomes = _measure(trial, tried, seeds, setting.decisions(size), f"{setting}: tuning {method}")
     return tried[int(np.argmax([outcome.rewards.sum() for outcome in outcomes]))]
@@ -142,6 +144,19 @@ def gaps_closed(setting: Setting, outcomes: Mapping[Method, Outcome], size: Size
     return rows
 
 
+def distilled(trial: Trial, size: Size, setting: Setting, agent: str) -> list[Row]:
+    """What a domain keeps of a 1P2L learner that has had one run with the wrong model. The domain is saved."""
+    method = Method("1P2L", agent)
+    exercise = setting.exercise(method)
+    teacher = evaluation.Method(exercise, play(exercise, _TUNING_SEED, size.wrong).learner.dump())
+    found = distill(teacher, seeds=range(size.distilling_seeds), decisions=size.right, runner=trial.runner)
+    (trial.folder / f"{setting.case.name}-{agent}.yaml").write_text(found.domain.text)
+    return [
+        Row.of(f"distilled {method}", str(setting), "share of the teacher's return", found.kept),
+        Row(f"distilled {method}", str(setting), "methods", found.domain.methods),
+    ]
+
+
 def _plot(path: Path, results: Mapping[Setting, Mapping[Method, Outcome]]) -> Path:
     with plots.panels(path, len(results)) as panels:
         for axes, (setting, outcomes) in zip(panels, results.items(), strict=True):
@@ -165,6 +180,8 @@ def run(trial: Trial) -> Findings:
             rows += gaps_closed(setting, outcomes, size) if wrong else regrets(setting, outcomes)
             unsafe = sum(outcome.unsafe for outcome in outcomes.values())
             rows.append(Row("all", str(setting), "invalid or guard-breaking steps", unsafe))
+            if wrong and setting.case.phases == 1:
+                rows += [row for agent in agents for row in distilled(trial, size, setting, agent)]
         pictures.append(_plot(trial.folder / f"{'wrong' if wrong else 'right'}-model.png", results))
     shares = [row.value for row in rows if row.metric == "regret / learn's" and not row.method.startswith("1L2P")]
     notes = [

@@ -27,7 +27,7 @@ Cell = list[float]
 
 
 class QLearning:
-    """`rate` is the least weight of a new reward. The first rewards are averaged, with the prediction as one more."""
+    """`rate` is the least weight of a new reward. The first rewards are averaged, with the prediction as half a one."""
 
     def __init__(self, **options: Any) -> None:
         values = read_options("q-learning", options, {"discount": DISCOUNT, "rate": RATE})
@@ -68,7 +68,7 @@ class QLearning:
         cell[1] = (1 - step) * (cell[1] + step * error**2)
 
     def _step(self, tries: float) -> float:
-        return max(1 / (tries + 1), self._rate)
+        return max(1 / max(tries + 0.5, 1), self._rate)
 
     def _baseline(self, row: dict[str, Cell]) -> float:
         """What an untried choice starts from. With a discount, that is the future which the others have seen."""
