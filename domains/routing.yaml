@@ -185,7 +185,7 @@ spec:
         rebalance:
           description: Let the solver spread the largest flows, until the link has room to spare.
           when: len(link.flows) > 1
-          choose: {moves: "reliefs(link, 32, 75%, 85%)"}
+          choose: {moves: "reliefs(link, 32, 80%, 85%)"}
           do: &each_move
             - for: {move: moves}
               do:

@@ -156,7 +156,7 @@ class Analyzer:
         if together is None or len(rank) < together.least:
             return []
         group = [each for each in rank if not each.attempts]
-        if self._facts.log:
+        if self._facts.log or tracker.unread:
             group = [each for each in group if self._still_broken(tracker, each)]
         return group if len(group) >= together.least else []
 

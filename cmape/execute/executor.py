@@ -153,7 +153,8 @@ class Executor:
         except InputError as error:
             self._ledger.error(intent.name, error)
             return None
-        rows = [Row(position, intent.together.action, args) for position, args in enumerate(table) if args[0] in asked]
+        action = intent.together.action
+        rows = [Row(position, action, args, intent.ensure) for position, args in enumerate(table) if args[0] in asked]
         return self._sweep(intent.name, rows, now)
 
     def _acts(self, intent: str) -> bool:

@@ -12,6 +12,7 @@ from cmape.execute.journal import Journal, Run
 from cmape.execute.limits import Limits
 from cmape.execute.waves import Draft, Name, order_for
 from cmape.language.domain import Domain
+from cmape.language.expressions.code import Expression
 from cmape.language.facts import Column, Delta, Facts
 from cmape.language.policy import Guard
 from cmape.language.runbook import Action, Variables
@@ -21,11 +22,12 @@ _TRIES = 4
 
 
 class Row(NamedTuple):
-    """A step by ids, and its place in the plan or the table."""
+    """A step by ids, and its place in the plan or the table. It is left out if by then its object meets `goal`."""
 
     position: int
     action: Action
     args: Variables
+    goal: Expression | None = None
 
 
 class _Taken(NamedTuple):
@@ -80,7 +82,7 @@ class Sweeper:
             draft, taken = self.sweep(rows, guards, math.inf if plan else changes, objects)
             if any(guard.approve_when for guard in guards):
                 plan = plan or Plan([Step(order.action, order.args) for order in draft.orders], (), draft.cost)
-                later = {name for _, action, args in rows for name in _Shape(facts, action).names(args)}
+                later = {name for _, action, args, _ in rows for name in _Shape(facts, action).names(args)}
                 with facts.as_of(mark):
                     if limits.asks_approval(guards, plan, draft.touched | later):
                         return None, []
@@ -112,7 +114,7 @@ class Sweeper:
         shared, own = _columns_read(shapes, journal.holds.columns)
         invariants.begin_wave()
         for row in rows:
-            _, action, args = row
+            _, action, args, goal = row
             names = shapes[action].names(args)
             free = claimed.isdisjoint(names)
             # Even a step that is left out keeps later steps off its objects, so that their order is kept.
@@ -121,7 +123,7 @@ class Sweeper:
                 continue
             mark = facts.mark()
             try:
-                cost = action.effect.run(facts, args)
+                cost = None if goal and goal.call(facts, args[0]) else action.effect.run(facts, args)
             except InputError:
                 cost = None
             if cost is None:

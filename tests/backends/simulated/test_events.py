@@ -24,6 +24,12 @@ def test_a_periodic_event_first_comes_one_period_after_from_and_last_at_until(ri
     assert net.backend.due() == math.inf
 
 
+def test_an_event_that_sets_a_negative_rate_is_an_error_and_changes_nothing(rig):
+    net = rig(RING + "events: [{at: 1s, link: A-B, set: {capacity: 0 - 5M}}]").run(2)
+    assert [error.cause for error in net.backend.errors] == ["this event sets the capacity of A-B below 0"]
+    assert net.backend.world["Link"]["capacity"].array.min() == 0
+
+
 def test_random_arrivals_are_poisson_and_chance_thins_them(rig):
     net = rig(f"events: [{{every: 5s, random: true, chance: 50%, {WEB}, set: {{load: 1}}}}]").run(20_000)
     gaps = [b - a for (a, _), (b, _) in pairwise(net.history("load", "web"))]

@@ -1,0 +1,126 @@
+"""Many flows that are cut off at once share a change, and each still has its own fate."""
+
+import pytest
+
+from cmape.errors import InputError
+from tests.apps.networks import check_bookings, cut, delivered, edited, network, ways
+from tests.rig import Rig
+
+LINKS = "A-B:100:1 A-C:100:1 C-B:100:1 A-D:100:2 D-B:100:2"
+NAMES = [f"f{n}" for n in range(12)]
+FLOWS = " ".join(f"{name}:A-B:2:0" for name in NAMES)
+
+
+def guarded(folder, spec):
+    first = "apiVersion: cmape/v1\n"
+    guard = f"{first}kind: Guard\nmetadata: {{name: own}}\nspec: {spec}\n---\n"
+    return edited(folder, ("policies", "routing", first, guard + first))
+
+
+def served(rig):
+    return {name for name, rate in delivered(rig).items() if rate}
+
+
+def test_flows_cut_off_together_share_one_change_that_each_finds_in_its_history(tmp_path):
+    rig = Rig(tmp_path, network(LINKS, FLOWS, cut("A-B"))).run(5)
+    (change,) = rig.changes(subject="f7")
+    assert (rig.story(), rig.waves(change.id)) == ([(5, "done", *["reroute"] * 12)], [["reroute"] * 12])
+    assert served(rig) == set(NAMES)
+
+
+def test_they_go_home_together_as_far_as_there_is_room_to_spare(tmp_path):
+    shrinks = {"at": 11, "link": "A-B", "set": {"capacity": "21M"}}
+    rig = Rig(tmp_path, network(LINKS, FLOWS, cut("A-B", lasting=2), shrinks)).run(100)
+    assert [len(change.subject) for change in rig.changes()] == [12, 8]
+    assert sum(ways(rig, name) == {"AB": 1} for name in NAMES) == 8
+
+
+def test_a_flow_that_is_protected_or_unreachable_keeps_no_other_down(tmp_path):
+    config = guarded(tmp_path, "{for: {flow: Flow}, protect: \"flow.name == 'f3'\"}")
+    scenario = network(LINKS + " B-E:100:1", FLOWS + " far:A-E:2:0", cut("A-B"), cut("B-E"))
+    rig = Rig(tmp_path, scenario, config=config).run(5)
+    assert served(rig) == set(NAMES) - {"f3"}
+    assert [(change.status, len(change.subject)) for change in rig.changes()] == [("done", 11), ("refused", 1)]
+
+
+@pytest.mark.parametrize(
+    ("guard", "expected"),
+    [
+        ("{for: {flow: Flow}, never: \"flow.name == 'f3' and flow.connected\"}", 11),
+        ("{for: {link: Link}, never: \"link.name == 'A-C' and link.booked_ab > 9M\"}", 4),
+        ("{never: sum(flow.connected for flow in Flow) == 6}", 5),
+        ("{at_most: {changes: 9, per: 1m}}", 9),
+        ("{at_most: {objects: 10, per: 1m}}", 10),
+        ("{for: {flow: Flow}, approve_when: \"flow.name == 'f3'\"}", 11),
+        ("{freeze: 'true'}", 0),
+    ],
+)
+def test_guards_bind_flows_together_as_they_bind_them_one_by_one(tmp_path, guard, expected):
+    scenario = network("A-B:100:1 A-C:100:1 C-B:100:1", FLOWS, cut("A-B"))
+    rig = Rig(tmp_path, scenario, config=guarded(tmp_path, guard)).run(6)
+    assert len(served(rig)) == expected
+
+
+def test_a_higher_priority_that_needs_a_plan_of_its_own_is_served_before_the_lower_take_the_room(tmp_path):
+    links = "A-B:100:1 A-C:20:1 C-B:20:1 A-D:20:2 D-B:20:2"
+    rig = Rig(tmp_path, network(links, FLOWS + " high:A-B:30:1", cut("A-B"))).run(5)
+    assert (rig.changes()[0].subject, delivered(rig)["high"], sum(delivered(rig).values())) == (["high"], 30, 40)
+
+
+@pytest.mark.parametrize("kind", ["refused-step", "lost-step", "partial-step"])
+def test_steps_that_fail_are_taken_back_alone_and_tried_again(tmp_path, kind):
+    fault = {"kind": kind, "chance": 0.3, "action": "reroute", "until": 5.5}
+    rig = Rig(tmp_path, network(LINKS, FLOWS, cut("A-B"), faults=[fault])).run(5.9)
+    change = rig.knowledge.change(1)
+    done = {order.args[0] for order in change.waves[0].orders if order.result == "done"}
+    assert 0 < len(done) < 12
+    assert (change.status, served(rig)) == ("done", done)
+    assert change.reason.endswith(f"{len(done)} of its 12 steps stay")
+    assert {name for name in NAMES if rig.believed("Flow", name, "connected")} == done
+    assert served(rig.run(10)) == set(NAMES)
+
+
+def test_a_slow_step_does_not_hold_up_the_next_recovery_of_the_others(tmp_path):
+    slow = {"kind": "slow-step", "chance": 0.2, "delay": "20s", "until": 5.5}
+    rig = Rig(tmp_path, network(LINKS, FLOWS, cut("A-B"), cut("A-C", at=7), faults=[slow]))
+    quick = served(rig.run(6))
+    assert 0 < len(quick) < 12
+    assert served(rig.run(7)) == quick
+    assert served(rig.run(40)) == set(NAMES)
+
+
+def test_the_change_can_be_undone_whole_and_its_flows_are_then_left_alone(tmp_path):
+    rig = Rig(tmp_path, network(LINKS, FLOWS, objects={"Link": {"A-B": {"drain_from": 5}}})).run(6)
+    change = rig.knowledge.change(2)
+    assert len(change.subject) == 12
+    rig.ask(lambda loop: loop.executor.undo(change, "operator"))
+    rig.run(100)
+    assert [change.status for change in rig.changes()] == ["done", "undone"]
+    assert all(ways(rig, name) == {"AB": 1} for name in NAMES)
+
+
+@pytest.mark.parametrize("cycles", [1, 2])
+def test_a_crash_in_the_middle_finishes_the_change(tmp_path, cycles):
+    slow = {"kind": "slow-step", "chance": 0.5, "delay": "3s"}
+    rig = Rig(tmp_path, network(LINKS, FLOWS, cut("A-B"), faults=[slow])).run(4.9)
+    for _ in range(cycles):
+        rig.simulation.step()
+    rig.restart().run(20)
+    assert [change.status for change in rig.changes()] == ["done"]
+    assert served(rig) == set(NAMES)
+    assert not rig.loop.executor.journal.owners
+    check_bookings(rig.loop.facts)
+
+
+@pytest.mark.parametrize(
+    ("new", "cause"),
+    [
+        ('table: "restorations(group)", action: rerout', "did you mean 'reroute'"),
+        ('table: "restorations(group)", action: throttle', r"records of \(Flow, rate\)"),
+        ('table: "restorations(group)", action: set_weight', "takes a Flow first"),
+    ],
+)
+def test_a_table_that_does_not_suit_its_action_is_refused(tmp_path, new, cause):
+    config = edited(tmp_path, ("policies", "routing", 'table: "restorations(group)", action: reroute', new))
+    with pytest.raises(InputError, match=cause):
+        Rig(tmp_path, network(LINKS, FLOWS), config=config)
