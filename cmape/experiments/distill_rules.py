@@ -90,7 +90,7 @@ def _mixed(pull: NDArray[np.float64]) -> float:
 
 
 def _rows(column: Column, wanted: NDArray[np.bool_]) -> Column:
-    return column._replace(values=[column.values[i] for i in np.flatnonzero(wanted)])
+    return column._replace(values=[column.values[i] for i in np.flatnonzero(wanted).tolist()])
 
 
 def _either(question: Question, then: Condition, otherwise: Condition) -> Condition:

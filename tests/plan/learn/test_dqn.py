@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -156,3 +157,18 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
 def test_checking_its_options_imports_no_heavy_library():
     code = "import sys, cmape.plan.learn.dqn as m; m.DQN(batch='8'); print({'torch', 'numba'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_it_reads_the_first_format():
+    learner = DQN(hidden=2, discount=0.5)
+    learner.load(Path(__file__).with_name("dqn-format-1.safetensors").read_bytes())
+    assert learner.estimate([2e9, "web"], OPTIONS)[0] == pytest.approx((2.287, 10, 0.845), abs=0.01)
+
+
+def test_one_trial_of_a_choice_that_was_long_passed_over_counts_for_much():
+    learner = DQN()
+    for option, reward, times in [(RESTART, -1.0, 20), (FAIL_OVER, 7.0, 120), (RESTART, 9.0, 1)]:
+        for _ in range(times):
+            teach(learner, ["web"], option, reward)
+    estimate = learner.estimate(["web"], OPTIONS)[0]
+    assert (estimate.value > 2, estimate.tries, estimate.error > 2) == (True, 2, True)
