@@ -77,7 +77,7 @@ def ranking(answer: Json) -> Iterator[str]:
 
 def _size(answer: Json) -> str:
     counts = ", ".join(counted(answer[f"{thing}s"], thing) for thing in ("node", "link", "demand"))
-    return f"{counts} of {show_rate(answer['offered'])} in all" + " (invented)" * answer["invented_demands"]
+    return f"{counts} of {show_rate(answer['offered'])} in all" + (" (invented)" if answer["invented_demands"] else "")
 
 
 def _gap(answer: Json) -> str:

@@ -63,7 +63,7 @@ def from_facts(nodes: Sequence[Json], links: Sequence[Json], flows: Sequence[Jso
     flows = [flow for flow in flows if {flow["source"], flow["target"]} <= names and not flow["withdrawn"]]
     topology = Topology(
         tuple(node["name"] for node in nodes),
-        tuple(Link(*(link[key] for key in Link._fields[:6]), tuple(link["risks"])) for link in links),
+        tuple(Link._make([*(link[key] for key in Link._fields[:6]), tuple(link["risks"]), None]) for link in links),
     )
     instance = Instance.build(topology, [Demand(*(flow[key] for key in Demand._fields)) for flow in flows])
     plain, alive = instance.network, np.repeat([link["alive"] for link in links], 2)

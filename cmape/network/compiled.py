@@ -21,4 +21,4 @@ def kernel(function: _Function) -> _Function:
 
 def step(function: _Function) -> _Function:
     """Compiles a function into the kernels that call it. Python cannot call it."""
-    return cast(_Function, njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(_Function, njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function))

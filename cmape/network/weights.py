@@ -70,13 +70,13 @@ def tune_weights(
     if targets * arcs > _MOST_ENTRIES:
         raise InputError(f"too large for tuning weights: destinations times links must be under {_MOST_ENTRIES // 2:,}")
     tables, rows = Tables.build(network, 2 * targets), 2 * np.arange(targets)
-    for row, target in zip(rows, routers.targets, strict=True):
+    for row, target in zip(rows.tolist(), routers.targets, strict=True):
         converge(routers, target, tables, row)
     stride = 2.0 + float(np.median(routers.weight[routers.graph.arcs ^ 1])) if usable else 1.0
     rules = objective == "throughput", symmetric, arcs if most_changes is None else most_changes, float(highest), stride
     weights = routers.weight.copy(), routers.weight.copy(), routers.weight.copy()
-    by_arc = np.zeros(arcs), np.zeros(arcs), np.ones(arcs), np.zeros(arcs, np.int64)
-    walk = _Walk(*rules, *weights, np.full(2, np.inf), rows, rows.copy(), *by_arc)
+    by_arc = np.zeros(arcs), np.zeros(arcs), np.ones(arcs)
+    walk = _Walk(*rules, *weights, np.full(2, np.inf), rows, rows.copy(), *by_arc, np.zeros(arcs, np.int64))
 
     before = _try(network, routers, tables, walk, np.inf)
     if usable and flows.rate.any() and walk.most_changes > 0:

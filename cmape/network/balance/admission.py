@@ -12,14 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cmape.network.balance.descent import Descent
-from cmape.network.balance.pathset import PathSet
+from cmape.network.balance.pathset import PathSet, path_of
+from cmape.network.balance.start import Start
 from cmape.network.balance.sweep import Market, add, room_below
 from cmape.network.compiled import kernel
 from cmape.network.paths import Floats, Ints
 from cmape.network.problem import Bools, Flows, Network, Routing
 from cmape.network.sharing import share
 
-_MOST_CLASSES = 8
+NEARLY_ONE = 1 - 1e-9
+_MOST_CLASSES = 16
 _STEEPNESS = 20.0
 _LEAST_TOLL = 1e-3
 _TRICKLE = 1e-6
@@ -35,22 +37,47 @@ class _Appetite(NamedTuple):
     fairness: float
 
 
-def admit(descent: Descent, ceiling: float, floor: float | None, gap: float, rounds: int) -> Routing:
-    """An installable routing for the traffic that fits, which is left in `descent.rate`."""
-    flows, routed = descent.start.flows, ~descent.start.unreachable | descent.start.intact
-    descent.rate[:] = 0.0
-    classes = _classes(flows.priority, routed & (flows.rate > 0))
+class Terms(NamedTuple):
+    """As `solver.solve` has them."""
+
+    ceiling: float
+    floor: float | None
+    gap: float
+    rounds: int
+
+
+def admit(start: Start, terms: Terms) -> tuple[Routing, Floats, int]:
+    """An installable routing for demand that does not fit, the rates that fit on it, and the rounds taken."""
+    flows, routing, rounds = start.flows, start.routing, 0
+    classes = _classes(flows.priority, (np.diff(routing.first) > 0) & (flows.rate > 0))
+    sent, above = np.zeros(len(flows.rate)), np.zeros(len(flows.rate), np.bool_)
     for members in classes:
-        descent.rate[members] = flows.rate[members]
-        descent.forget()
-        last = members is classes[-1]
-        if floor or not last:
-            descent.descend(gap, ceiling, descent.rounds + rounds)
-        if descent.peak > ceiling or last:
-            least = max(_TRICKLE, (floor or 0.0) * ceiling / max(descent.peak, ceiling)) * flows.rate
-            appetite = _Appetite(members, least, flows.rate, flows.rate[members].max(), 2.0 if floor is None else 0.0)
-            _fill(descent, appetite, ceiling, gap, rounds)
-            descent.rate[:] = fitting(descent.network, flows, descent.paths.routing(), ceiling, descent.rate)
+        wish, whole = sent.copy(), (sent >= flows.rate * NEARLY_ONE)[above].all()
+        wish[members] = flows.rate[members]
+        # Those above may make room, but if rounding then costs them anything, they stay where they were.
+        for movable in [start.movable] * bool(whole) + [start.movable & ~above]:
+            descent = Descent(start._replace(flows=flows._replace(rate=wish), routing=routing, movable=movable))
+            tried = _join(descent, members, terms, may_fit=not whole or members is not classes[-1])
+            fits, rounds = fitting(start.network, flows, tried, terms.ceiling, descent.rate), rounds + descent.rounds
+            if (fits >= sent * NEARLY_ONE).all():
+                break
+        routing, sent, above[members] = tried, fits, True
+    return routing, sent, rounds
+
+
+def _join(descent: Descent, members: Ints, terms: Terms, may_fit: bool) -> Routing:
+    """Routes one more priority, and lowers its rates in `descent.rate` if they do not fit."""
+    ceiling, floor, gap, rounds = terms
+    routing, load = descent.lowest(gap, ceiling, ceiling, rounds if may_fit or floor else 0)
+    if (peak := descent.network.peak(load)) <= ceiling:
+        return routing
+    most, together = descent.rate.copy(), ceiling / peak
+    least = max(_TRICKLE, (floor or 0.0) * together) * most
+    descent.scale(members, together)
+    if floor is None:
+        _fill(descent, _Appetite(members, least, most, most[members].max(), 2.0), ceiling, gap, (rounds + 1) // 2)
+    else:
+        _fill(descent, _Appetite(members, least, most, 1.0, 0.0), ceiling, gap, rounds)
     return descent.paths.routing()
 
 
@@ -66,17 +93,16 @@ def fitting(
 
 
 def _classes(priority: Ints, wanted: Bools) -> list[Ints]:
-    """The flows of each priority from the highest down. Where there are very many, neighbours join as one."""
-    levels = np.unique(priority[wanted])[::-1]
-    groups = np.array_split(levels, min(len(levels), _MOST_CLASSES)) if len(levels) else []
-    return [np.flatnonzero(wanted & (priority <= group[0]) & (priority >= group[-1])) for group in groups]
+    """The flows of each priority from the highest down. Where there are very many, the lowest join as one."""
+    levels = np.unique(priority[wanted])[::-1][:_MOST_CLASSES]
+    return [
+        np.flatnonzero(wanted & (priority <= level if level == levels[-1] else priority == level)) for level in levels
+    ]
 
 
 def _fill(descent: Descent, appetite: _Appetite, ceiling: float, gap: float, rounds: int) -> None:
     """Finds rates and paths together. The last third of the rounds is on installable shares."""
     base = descent.length * (0.1 * _LEAST_TOLL / descent.length[descent.network.capacity > 0].mean())
-    descent.rate[appetite.flows] /= max(1.0, descent.peak / ceiling)
-    descent.forget()
     toll = np.ones(len(base))
     for number in range(rounds):
         whole = number >= 2 * rounds // 3
@@ -96,9 +122,8 @@ def _adjust(appetite: _Appetite, paths: PathSet, rate: Floats, market: Market) -
     """Takes a Newton step in each flow's rate, towards where its price equals its worth."""
     for flow in appetite.flows:
         price = rise = 0.0
-        for slot in range(paths.count[flow]):
-            for entry in range(paths.begin[slot, flow], paths.end[slot, flow]):
-                arc = paths.pool[entry]
+        for slot in range(paths.held[flow]):
+            for arc in path_of(paths, flow, slot):
                 price += paths.share[slot, flow] * market.price[arc]
                 rise += paths.share[slot, flow] * market.toll[arc] * market.slope[arc]
         worth = (appetite.unit / rate[flow]) ** appetite.fairness
@@ -108,12 +133,12 @@ def _adjust(appetite: _Appetite, paths: PathSet, rate: Floats, market: Market) -
         more = ratio / (rise / price + appetite.fairness / rate[flow])
         least = max(appetite.least[flow], rate[flow] / 4) if appetite.fairness else appetite.least[flow]
         more = min(max(more, least - rate[flow]), appetite.most[flow] - rate[flow])
-        for slot in range(paths.count[flow] if more > 0 and ratio > 0 else 0):
-            for entry in range(paths.begin[slot, flow], paths.end[slot, flow]):
-                if more * market.slope[paths.pool[entry]] > ratio:
+        for slot in range(paths.held[flow] if more > 0 and ratio > 0 else 0):
+            for arc in path_of(paths, flow, slot):
+                if more * market.slope[arc] > ratio:
                     part = paths.share[slot, flow]
-                    more = min(more, max(0.0, room_below(market, paths.pool[entry], worth / part)) / part)
+                    more = min(more, max(0.0, room_below(market, arc, worth / part)) / part)
         rate[flow] += more
-        for slot in range(paths.count[flow] if more else 0):
-            for entry in range(paths.begin[slot, flow], paths.end[slot, flow]):
-                add(market, paths.pool[entry], more * paths.share[slot, flow])
+        for slot in range(paths.held[flow] if more else 0):
+            for arc in path_of(paths, flow, slot):
+                add(market, arc, more * paths.share[slot, flow])

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numba import njit
 
-from cmape.network.balance.search import ARC, PARENT, Search, Sources, cheapest, explore
+from cmape.network.balance.search import ARC, PARENT, Places, Search, Sources, cheapest, explore
 from cmape.network.compiled import kernel, step
 from cmape.network.paths import Floats, Ints
 from cmape.network.problem import Bools, Routing
@@ -13,16 +13,15 @@ from cmape.network.problem import Bools, Routing
 MOST_PATHS = 4
 PARTS = 16
 SLOTS = 8
-Places = NDArray[np.uint32]
 
 
 class PathSet(NamedTuple):
-    """The path in a flow's slot crosses `pool[begin[slot, flow] : end[slot, flow]]`. It uses its first `count` slots.
+    """The path in a flow's slot crosses `pool[begin[slot, flow] : end[slot, flow]]`. It uses its first `held` slots.
 
     Slots come first so that the memory of the later ones, which few flows use, is never touched.
     """
 
-    count: Ints
+    held: Ints
     begin: Places
     end: Places
     share: Floats
@@ -42,8 +41,8 @@ class PathSet(NamedTuple):
         return paths
 
     def routing(self) -> Routing:
-        paths = int(self.count.sum())
-        first, start = np.zeros(len(self.count) + 1, np.int64), np.zeros(paths + 1, np.int64)
+        paths = int(self.held.sum())
+        first, start = np.zeros(len(self.held) + 1, np.int64), np.zeros(paths + 1, np.int64)
         routing = Routing(first, start, np.empty(self.used[0], np.int64), np.empty(paths))
         _write(self, routing)
         return routing.trimmed()
@@ -53,7 +52,12 @@ class PathSet(NamedTuple):
         if 3 * self.used[0] + 3 * nodes <= 2 * len(self.pool):
             return self
         routing = self.routing()
-        return PathSet.build(routing, 3 * len(routing.arcs) + 8 * len(self.count) + 8 * nodes)
+        return PathSet.build(routing, 3 * len(routing.arcs) + 8 * len(self.held) + 8 * nodes)
+
+
+@njit(inline="always")  # a `step` cannot return an array
+def path_of(paths: PathSet, flow: int, slot: int) -> Places:
+    return paths.pool[paths.begin[slot, flow] : paths.end[slot, flow]]
 
 
 @step
@@ -68,26 +72,28 @@ def trace(search: Search, label: int, paths: PathSet, flow: int) -> bool:
     for offset in range((end - begin) >> 1):
         left, right = begin + offset, end - 1 - offset
         paths.pool[left], paths.pool[right] = paths.pool[right], paths.pool[left]
-    slot = paths.count[flow]
+    slot = paths.held[flow]
     paths.begin[slot, flow], paths.end[slot, flow], paths.share[slot, flow] = begin, end, 0.0
     return True
 
 
 @step
 def adopt(paths: PathSet, flow: int) -> None:
-    paths.used[0] = paths.end[paths.count[flow], flow]
-    paths.count[flow] += 1
+    paths.used[0] = paths.end[paths.held[flow], flow]
+    paths.held[flow] += 1
 
 
 @step
 def drop_empty(paths: PathSet, flow: int) -> None:
     kept = 0
-    for slot in range(paths.count[flow]):
+    for slot in range(paths.held[flow]):
         if paths.share[slot, flow] > 0:
             paths.begin[kept, flow], paths.end[kept, flow] = paths.begin[slot, flow], paths.end[slot, flow]
             paths.share[kept, flow] = paths.share[slot, flow]
             kept += 1
-    paths.count[flow] = kept
+    paths.held[flow] = kept
+    if kept == 1:
+        paths.share[0, flow] = 1.0
 
 
 @kernel
@@ -97,7 +103,7 @@ def place(search: Search, sources: Sources, price: Floats, paths: PathSet) -> bo
         explored = False
         for position in range(sources.start[source], sources.start[source + 1]):
             flow = sources.flows[position]
-            if paths.count[flow]:
+            if paths.held[flow]:
                 continue
             if not explored:
                 explore(search, source, sources.bounded[source], price)
@@ -114,10 +120,10 @@ def place(search: Search, sources: Sources, price: Floats, paths: PathSet) -> bo
 @kernel
 def add_load(paths: PathSet, rate: Floats, load: Floats) -> None:
     for flow in range(len(rate)):
-        for slot in range(paths.count[flow]):
+        for slot in range(paths.held[flow]):
             amount = rate[flow] * paths.share[slot, flow]
-            for entry in range(paths.begin[slot, flow], paths.end[slot, flow]):
-                load[paths.pool[entry]] += amount
+            for arc in path_of(paths, flow, slot):
+                load[arc] += amount
 
 
 @kernel
@@ -125,31 +131,31 @@ def round_shares(paths: PathSet, flows: Ints) -> None:
     """Keeps each of these flows' largest `MOST_PATHS` paths, in whole `PARTS` by largest remainder."""
     share = paths.share
     for flow in flows:
-        while paths.count[flow] > MOST_PATHS:
+        while paths.held[flow] > MOST_PATHS:
             least = 0
-            for slot in range(paths.count[flow]):
+            for slot in range(paths.held[flow]):
                 least = slot if share[slot, flow] < share[least, flow] else least
             share[least, flow] = 0.0
             drop_empty(paths, flow)
-        total, left = 0.0, PARTS if paths.count[flow] else 0
-        for slot in range(paths.count[flow]):
+        total, left = 0.0, PARTS if paths.held[flow] else 0
+        for slot in range(paths.held[flow]):
             total += share[slot, flow]
-        for slot in range(paths.count[flow]):
+        for slot in range(paths.held[flow]):
             share[slot, flow] = share[slot, flow] / total * PARTS
             left -= int(share[slot, flow])
         for _ in range(left):
             most = 0
-            for slot in range(paths.count[flow]):
+            for slot in range(paths.held[flow]):
                 most = slot if share[slot, flow] % 1 > share[most, flow] % 1 else most
             share[most, flow] = int(share[most, flow]) + 1
-        for slot in range(paths.count[flow]):
+        for slot in range(paths.held[flow]):
             share[slot, flow] = int(share[slot, flow]) / PARTS
         drop_empty(paths, flow)
 
 
 @kernel
 def _read(routing: Routing, kept: Bools, paths: PathSet) -> None:
-    for flow in range(len(paths.count)):
+    for flow in range(len(paths.held)):
         total, slot = 0.0, 0
         for path in range(routing.first[flow], routing.first[flow + 1]):
             if kept[path]:
@@ -157,7 +163,7 @@ def _read(routing: Routing, kept: Bools, paths: PathSet) -> None:
                 paths.share[slot, flow] = routing.share[path]
                 total += routing.share[path]
                 slot += 1
-        paths.count[flow] = slot
+        paths.held[flow] = slot
         if abs(total - 1) > 1e-6:
             for scaled in range(slot):
                 paths.share[scaled, flow] /= total
@@ -166,10 +172,10 @@ def _read(routing: Routing, kept: Bools, paths: PathSet) -> None:
 @kernel
 def _write(paths: PathSet, routing: Routing) -> None:
     path = entries = 0
-    for flow in range(len(paths.count)):
-        for slot in range(paths.count[flow]):
-            for entry in range(paths.begin[slot, flow], paths.end[slot, flow]):
-                routing.arcs[entries] = paths.pool[entry]
+    for flow in range(len(paths.held)):
+        for slot in range(paths.held[flow]):
+            for arc in path_of(paths, flow, slot):
+                routing.arcs[entries] = arc
                 entries += 1
             routing.share[path], routing.start[path + 1] = paths.share[slot, flow], entries
             path += 1

@@ -7,11 +7,13 @@ settled at its node before. Where no flow has a bound, delays count as 0, and th
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cmape.network.compiled import kernel, step
 from cmape.network.paths import Floats, Graph, Ints
 from cmape.network.problem import Bools, Flows, Network
 
+Places = NDArray[np.uint32]
 _LABELS_PER_ARC = 32
 
 
@@ -40,14 +42,14 @@ class Sources(NamedTuple):
 class Search(NamedTuple):
     """The usable network, and the labels of the last search."""
 
-    graph: Graph
+    graph: Graph  # unsigned, as are the heap's labels, which spares each index a test for being negative
     lag: Floats  # by arc, its delay
     transit: Bools
     latest: Ints  # by node, the label settled there last, which is the quickest; -1 for none
     offer: Floats  # by node, the cost and the delay of the cheapest label made for it, and the least delay settled
     value: Floats  # by label, its cost and its delay
     link: Ints  # by label, its last arc, the label that it extends, and the one settled at its node before it
-    heap: Ints
+    heap: Places
     heap_cost: Floats
     reached: Ints  # the nodes in order of their least cost, then -1
 
@@ -55,9 +57,18 @@ class Search(NamedTuple):
     def build(cls, network: Network, bounded: bool) -> "Search":
         graph, nodes = network.open_graph(), len(network.transit)
         labels = 2 + len(graph.arcs) * (_LABELS_PER_ARC if bounded else 1)
-        by_node = np.empty(nodes, np.int64), np.empty((nodes, 3))
-        by_label = np.empty((labels, 2)), np.empty((labels, 3), np.int64), np.empty(labels, np.int64), np.empty(labels)
-        return cls(graph, network.delay, network.transit, *by_node, *by_label, np.empty(nodes + 1, np.int64))
+        return cls(
+            Graph._make(column.astype(np.uint32) for column in graph),
+            network.delay,
+            network.transit,
+            latest=np.empty(nodes, np.int64),
+            offer=np.empty((nodes, 3)),
+            value=np.empty((labels, 2)),
+            link=np.empty((labels, 3), np.int64),
+            heap=np.empty(labels, np.uint32),
+            heap_cost=np.empty(labels),
+            reached=np.empty(nodes + 1, np.int64),
+        )
 
 
 COST, DELAY, SETTLED = range(3)
@@ -125,7 +136,7 @@ def measure(search: Search, sources: Sources, price: Floats, distance: Floats) -
 
 
 @step
-def _rise(heap: Ints, costs: Floats, at: int, label: int, cost: float) -> None:
+def _rise(heap: Places, costs: Floats, at: int, label: int, cost: float) -> None:
     while at > 0 and cost < costs[(at - 1) >> 1]:
         heap[at], costs[at] = heap[(at - 1) >> 1], costs[(at - 1) >> 1]
         at = (at - 1) >> 1
@@ -133,7 +144,7 @@ def _rise(heap: Ints, costs: Floats, at: int, label: int, cost: float) -> None:
 
 
 @step
-def _sink(heap: Ints, costs: Floats, size: int) -> None:
+def _sink(heap: Places, costs: Floats, size: int) -> None:
     """Replaces the top of a heap that has just shrunk to `size`."""
     label, cost, at = heap[size], costs[size], 0
     while 2 * at + 1 < size:

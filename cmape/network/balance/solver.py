@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmape.network.balance.admission import admit, fitting
+from cmape.network.balance.admission import NEARLY_ONE, Terms, admit, fitting
 from cmape.network.balance.descent import Descent
 from cmape.network.balance.start import start_from
 from cmape.network.balance.undo import undo
@@ -17,7 +17,6 @@ from cmape.network.problem import Bools, Flows, Network, Routing
 GAP = 0.01
 ROUNDS = 60
 _WARM_SHARPNESS = 20.0
-_NEARLY_ONE = 1 - 1e-9
 
 
 class Solution(NamedTuple):
@@ -74,28 +73,11 @@ def balance(
     """
     start = start_from(network, flows, installed)
     descent = Descent(start)
-    routing, load = start.routing, descent.load.copy()
-    if prices is not None and len(prices) == len(load):
+    if prices is not None and len(prices) == len(network.capacity):
         descent.prove(prices)
         descent.sharpness = _WARM_SHARPNESS
-    elif rounds and descent.peak > 0:
-        descent.prove_by_node()
-
-    def goal() -> float:
-        near = (1 + 0.95 * gap) * descent.bound
-        if descent.bound <= ceiling < near:
-            near = max(ceiling, (1 + gap / 10) * descent.bound)
-        return max(near, enough)
-
-    # Rounding costs a little, so the descent aims inside the gap, and further inside if that was not enough.
-    for aim in (0.7 * gap, gap / 4, gap / 16):
-        if network.peak(load) <= goal() or descent.rounds >= rounds:
-            break
-        descent.descend(aim, enough * (1 - gap + aim), rounds)
-        rounded, rounded_load = descent.installable(aim, goal())
-        if network.peak(rounded_load) < network.peak(load):
-            routing, load = rounded, rounded_load
-    spare = network.capacity * max(network.peak(load), goal()) * _NEARLY_ONE - load
+    routing, load = descent.lowest(gap, enough, ceiling, rounds)
+    spare = network.capacity * max(network.peak(load), descent.goal(gap, enough, ceiling)) * NEARLY_ONE - load
     routing, moved = undo(routing, start.routing, flows.rate, spare, start.intact)
     load = _load(network, routing, flows.rate)
     mlu, unlimited = network.peak(load), np.full(len(moved), np.inf)
@@ -117,21 +99,21 @@ def admitted(
     floor: float | None = None,
 ) -> Solution:
     """The second half of `solve`: from what `balance` found to paths and limits that fit."""
-    if balanced.mlu * _NEARLY_ONE <= ceiling:
+    if balanced.mlu * NEARLY_ONE <= ceiling:
         return balanced
     if not (rounds and ceiling > 0):
         return limited(network, flows, balanced, ceiling)
     start = start_from(network, flows, installed)
-    descent = Descent(start._replace(routing=balanced.routing))
-    routing = admit(descent, ceiling, floor, gap, rounds)
-    sent = descent.rate if floor is not None else fitting(network, flows, routing, ceiling, flows.rate)
+    routing, sent, taken = admit(start._replace(routing=balanced.routing), Terms(ceiling, floor, gap, rounds))
+    if floor is None:
+        sent = fitting(network, flows, routing, ceiling, flows.rate)
     spare = network.capacity * ceiling - _load(network, routing, sent)
     routing, moved = undo(routing, start.routing, sent, spare, start.intact)
     rerouted = balanced._replace(
         routing=routing,
         changed=moved | ~start.intact,
         mlu=network.peak(_load(network, routing, flows.rate)),
-        rounds=balanced.rounds + descent.rounds,
+        rounds=balanced.rounds + taken,
     )
     return limited(network, flows, rerouted, ceiling, None if floor is None else sent)
 
@@ -142,14 +124,14 @@ def limited(
     """The solution with the limits under which its paths fit. Flows get the `assured` rates, and share what is left."""
     sent = np.zeros(len(flows.rate)) if assured is None else assured
     sent = sent + fitting(network, flows, solution.routing, ceiling, np.maximum(flows.rate - sent, 0.0), sent)
-    limit = np.where(sent < flows.rate * _NEARLY_ONE, sent, np.inf)
+    limit = np.where(sent < flows.rate * NEARLY_ONE, sent, np.inf)
     return solution._replace(limit=limit, load=_load(network, solution.routing, sent))
 
 
 def warm(overload: bool = True) -> None:
     """Compiles the kernels, or loads them from the cache, so that the first real problem does not wait."""
-    network = Network.build(Graph.build([0, 0], [1, 1], [True, True]), np.ones(4))
-    solve(network, Flows.build([0], [1], [3.0 if overload else 1.5]), rounds=3)
+    network = Network.build(Graph.build([0] * 3, [1] * 3, [True] * 3), np.ones(6))
+    solve(network, Flows.build([0], [1], [4.0 if overload else 1.5]), rounds=3)
 
 
 def _load(network: Network, routing: Routing, rate: Floats) -> Floats:

@@ -45,13 +45,13 @@ def start_from(network: Network, flows: Flows, installed: Routing | None) -> Sta
     pinned = flows.pinned & alive
     kept = (grade == _SOUND) | np.repeat(pinned, np.diff(installed.first)) & (grade == _UNWANTED)
     paths = PathSet.build(installed, 2 * len(installed.arcs) + 32 * size + 8 * nodes, kept)
-    round_shares(paths, np.flatnonzero(~(sound | pinned) & (paths.count > 1)))
-    paths = _place_all(search, Sources.build(flows, paths.count == 0, nodes), network.weight, paths)
+    round_shares(paths, np.flatnonzero(~(sound | pinned) & (paths.held > 1)))
+    paths = _place_all(search, Sources.build(flows, paths.held == 0, nodes), network.weight, paths)
     # A search within bounds can run out of labels. The quickest path is then still within them.
-    missed = (paths.count == 0) & (flows.max_delay < np.inf)
+    missed = (paths.held == 0) & (flows.max_delay < np.inf)
     paths = _place_all(search, Sources.build(unbounded, missed, nodes), network.delay, paths)
 
-    routing, unreachable = paths.routing(), paths.count == 0
+    routing, unreachable = paths.routing(), paths.held == 0
     if (stranded := unreachable & alive).any():
         routing = installed.where(stranded, routing)
     intact = sound | pinned | stranded | unreachable & (np.diff(installed.first) == 0)

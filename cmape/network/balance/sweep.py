@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmape.network.balance.pathset import MOST_PATHS, PARTS, SLOTS, PathSet, adopt, drop_empty, trace
+from cmape.network.balance.pathset import MOST_PATHS, PARTS, SLOTS, PathSet, adopt, drop_empty, path_of, trace
 from cmape.network.balance.search import COST, Search, Sources, cheapest, explore
 from cmape.network.compiled import kernel, step
 from cmape.network.paths import Floats, Ints
@@ -55,14 +55,14 @@ def sweep(search: Search, sources: Sources, paths: PathSet, rate: Floats, market
             if rate[flow] == 0:
                 continue
             best, cost = _best(paths, flow, market.price)
-            worth, fresh = cost * (1 - pace.margin) - pace.least, paths.count[flow]
+            worth, fresh = cost * (1 - pace.margin) - pace.least, paths.held[flow]
             label = cheapest(search, sources.target[flow], sources.max_delay[flow])
             offered = label >= 0 and search.value[label, COST] < worth and fresh < SLOTS
             # Prices have moved since the search, so the path is priced again. Being cheaper, it is also new.
-            if offered and trace(search, label, paths, flow) and _cost(paths, flow, fresh, market.price) < worth:
+            if offered and trace(search, label, paths, flow) and path_cost(paths, flow, fresh, market.price) < worth:
                 adopt(paths, flow)
                 best = fresh
-            if paths.count[flow] > 1:
+            if paths.held[flow] > 1:
                 _gather(paths, flow, best, rate[flow], market, pace.whole)
 
 
@@ -70,7 +70,7 @@ def sweep(search: Search, sources: Sources, paths: PathSet, rate: Floats, market
 def even_out(flows: Ints, paths: PathSet, rate: Floats, market: Market, whole: bool) -> None:
     """Moves these flows' traffic among the paths that they have."""
     for flow in flows:
-        if paths.count[flow] > 1 and rate[flow] > 0:
+        if paths.held[flow] > 1 and rate[flow] > 0:
             _gather(paths, flow, _best(paths, flow, market.price)[0], rate[flow], market, whole)
 
 
@@ -93,24 +93,33 @@ def room_below(market: Market, arc: int, price: float) -> float:
 
 
 @step
+def mean_price(market: Market, arc: int, more: float) -> float:
+    """The mean of an arc's price while its load changes by `more`."""
+    growth = more * market.slope[arc]
+    if abs(growth) < 0.05:
+        return float(market.price[arc] + market.toll[arc] * growth * (0.5 + growth * (1 / 6)))
+    return float(abs((_toll(market, arc, more) - market.toll[arc]) / growth) + market.base[arc])
+
+
+@step
 def _toll(market: Market, arc: int, more: float) -> float:
     exponent = (market.load[arc] + more) * market.slope[arc] - market.height
     return float(market.scale[arc] * math.exp(min(exponent, _MOST_EXPONENT)))
 
 
 @step
-def _cost(paths: PathSet, flow: int, slot: int, price: Floats) -> float:
+def path_cost(paths: PathSet, flow: int, slot: int, price: Floats) -> float:
     cost = 0.0
-    for entry in range(paths.begin[slot, flow], paths.end[slot, flow]):
-        cost += price[paths.pool[entry]]
+    for arc in path_of(paths, flow, slot):
+        cost += price[arc]
     return cost
 
 
 @step
 def _best(paths: PathSet, flow: int, price: Floats) -> tuple[int, float]:
     best, least = 0, np.inf
-    for slot in range(paths.count[flow]):
-        cost = _cost(paths, flow, slot, price)
+    for slot in range(paths.held[flow]):
+        cost = path_cost(paths, flow, slot, price)
         if cost < least:
             best, least = slot, cost
     return best, least
@@ -119,17 +128,17 @@ def _best(paths: PathSet, flow: int, price: Floats) -> tuple[int, float]:
 @kernel
 def _gather(paths: PathSet, flow: int, best: int, rate: float, market: Market, whole: bool) -> None:
     """Moves traffic from each of the flow's other paths to its best."""
-    crowded = whole and paths.count[flow] > MOST_PATHS  # then the new path can only take the place of another
-    for slot in range(paths.count[flow]):
+    crowded = whole and paths.held[flow] > MOST_PATHS  # then the new path can only take the place of another
+    for slot in range(paths.held[flow]):
         if slot == best:
             continue
-        arcs, held = _difference(paths, flow, slot, best, market), paths.share[slot, flow]
-        part = min(held, _newton_step(market, arcs, held * rate) / rate)
+        arcs, has = _difference(paths, flow, slot, best, market), paths.share[slot, flow]
+        part = min(has, _newton_step(market, arcs, has * rate) / rate)
         if whole and part > 0:
-            part = held if crowded else max(1, int(part * PARTS + 0.5)) / PARTS
+            part = has if crowded else max(1, int(part * PARTS + 0.5)) / PARTS
             part = part if _lowers_cost(market, arcs, part * rate) else 0.0
-        elif part > held - 1e-9:
-            part = held
+        elif part > has - 1e-9:
+            part = has
         for position in range(arcs):
             arc = market.touched[position]
             if part > 0:
@@ -145,15 +154,15 @@ def _gather(paths: PathSet, flow: int, best: int, rate: float, market: Market, w
 def _difference(paths: PathSet, flow: int, losing: int, gaining: int, market: Market) -> int:
     """Fills `side` and `touched` with the arcs that the two paths do not share, and returns how many there are."""
     arcs = 0
-    for entry in range(paths.begin[gaining, flow], paths.end[gaining, flow]):
-        market.side[paths.pool[entry]] = 1
-    for entry in range(paths.begin[losing, flow], paths.end[losing, flow]):
-        market.side[paths.pool[entry]] -= 1
-        market.touched[arcs] = paths.pool[entry]
-        arcs += market.side[paths.pool[entry]] != 0
-    for entry in range(paths.begin[gaining, flow], paths.end[gaining, flow]):
-        if market.side[paths.pool[entry]]:
-            market.touched[arcs] = paths.pool[entry]
+    for arc in path_of(paths, flow, gaining):
+        market.side[arc] = 1
+    for arc in path_of(paths, flow, losing):
+        market.side[arc] -= 1
+        market.touched[arcs] = arc
+        arcs += market.side[arc] != 0
+    for arc in path_of(paths, flow, gaining):
+        if market.side[arc]:
+            market.touched[arcs] = arc
             arcs += 1
     return arcs
 
@@ -186,9 +195,5 @@ def _lowers_cost(market: Market, arcs: int, amount: float) -> bool:
     for position in range(arcs):
         arc = market.touched[position]
         more = market.side[arc] * amount
-        growth = more * market.slope[arc]
-        if abs(growth) < 0.05:
-            change += more * (market.price[arc] + market.toll[arc] * growth * (0.5 + growth * (1 / 6)))
-        else:
-            change += (_toll(market, arc, more) - market.toll[arc]) / market.slope[arc] + more * market.base[arc]
+        change += more * mean_price(market, arc, more)
     return change < 0
