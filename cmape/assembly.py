@@ -76,6 +76,9 @@ def load(config: Path | None, scenario: Path | None = None, seed: int | None = N
     policy = check_policy(domain, policies)
     declared = domain.facts()
     backend.declare(domain, apps, declared, spec.objects)
+    for app in apps:
+        if app.check:
+            app.check(declared)
     sources = list(dict.fromkeys(document.source for document in [*domain.documents, *policies]))
     mode = spec.mode or ("auto" if backend.simulated else "shadow")
     return Setup(spec, seed, mode, domain, apps, policy, backend, inventory_of(declared), sources)

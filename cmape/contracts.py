@@ -387,7 +387,8 @@ class App:
 
     `populate(scenario, facts, seed)` creates, without kernels, the objects that the keys in `reads` of a Scenario
     describe. `prepare(facts, writes)` gives those that the writes created their starting state. `warm` loads the
-    kernels. `tidy` deletes objects that are long finished.
+    kernels. `tidy` deletes objects that are long finished. `check` raises `InputError` for declared objects that can
+    never work.
     """
 
     name: str
@@ -400,4 +401,5 @@ class App:
     prepare: Callable[[Facts, Sequence[Write]], None] | None = None
     warm: Callable[[], None] | None = None
     tidy: Callable[[Facts], None] | None = None
+    check: Callable[[Facts], None] | None = None
     gauges: Sequence[Gauge] = ()

@@ -1,37 +1,49 @@
 """The `cmape` command. Each command imports what it needs only when it runs, so that help and status start at once."""
 
+import atexit
+import gc
 import io
 import os
 import sys
+from importlib import import_module
 
 import typer
 
-from cmape.cli import admission, distill, lab, learning, offline, operating, reproduce, routing, slices
 from cmape.cli.output import print_error
 from cmape.errors import InputError
 
-app = typer.Typer(
-    help="An autopilot for networks.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for module in (offline, routing, lab, operating, slices, learning, distill, admission, reproduce):
-    for command in module.COMMANDS:
-        if isinstance(command, typer.Typer):
-            app.add_typer(command)
-        else:
-            app.command()(command)
+_MODULES = ("offline", "routing", "lab", "operating", "slices", "learning", "distill", "admission", "reproduce")
+
+
+def _application(command: str) -> typer.Typer:
+    """`plan` is run in loops and timed against other planners, so it loads no other command."""
+    app = typer.Typer(
+        help="An autopilot for networks.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        # Without one, a lone command would be the whole program.
+        callback=lambda: None,
+    )
+    for name in ("planning",) if command == "plan" else _MODULES:
+        for each in import_module(f"cmape.cli.{name}").COMMANDS:
+            if isinstance(each, typer.Typer):
+                app.add_typer(each)
+            else:
+                app.command()(each)
+    return app
 
 
 def main() -> None:
     """Exit status: 0 done, 1 a negative answer, 2 bad input."""
+    # The collector would scan every module at exit, only for the process to end.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
-            app()
+            _application("".join(sys.argv[1:2]))()
         finally:
             sys.stdout.flush()
     except InputError as error:
