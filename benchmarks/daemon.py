@@ -147,6 +147,7 @@ def _decisions(folder: Path) -> None:
         "  ms in the loop, each:   ", ", ".join(f"{name} {1000 * total / each:.2f}" for name, total in stages.items())
     )
     print(f"  ratio to the faster peer: {medians.pop('cmape') / max(medians.values()):.2f} (target: at least 0.5)")
+    print(f"  the same by CPU time:     {min(cpu[name] for name in medians) / cpu['cmape']:.2f}")
 
 
 async def _p99(port: int, path: str) -> float:

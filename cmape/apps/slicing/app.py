@@ -60,4 +60,5 @@ APP = App(
     warm=market.warm,
     tidy=tidy,
     gauges=GAUGES,
+    check=bids.check,
 )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from cmape.apps.slicing.bookings import VirtualLink, VirtualNode
 from cmape.apps.slicing.templates import Shape, Template, flaws, sized, unmet
 from cmape.apps.slicing.terms import Profile, asked
+from cmape.errors import InputError
 from cmape.language.facts import Facts, Table
 from cmape.language.vocabulary import Trigger
 
@@ -97,6 +98,13 @@ def _cheapest(facts: Facts, sst: int, profile: Profile) -> tuple[_Listing, int, 
         known[key] = min(offers, key=lambda offer: offer[0].price, default=None)
     found: tuple[_Listing, int, Tariff] | None = known[key]
     return found
+
+
+def check(facts: Facts) -> None:
+    templates = facts["Template"]
+    for template in templates.members:
+        if broken := _objections(templates.names[template], *_read(facts, template), _PLAIN):
+            raise InputError(broken[0])
 
 
 def list_price(facts: Facts, template: int) -> float:

@@ -32,9 +32,15 @@ def evictions(facts: Facts, slice: int, functions: Functions, links: Links, most
     def without(count: int) -> Fit:
         return fit_of(facts, slice, functions, links, most_hops, without=lower[:count])
 
-    if not lower or without(0).short not in PASSING or without(len(lower)).short:
+    if not lower or without(0).short not in PASSING:
         return ()
-    enough = bisect_left(range(len(lower)), True, key=lambda count: not without(count).short)
+    # A try costs in proportion to those that it leaves out, and most requests need only a few.
+    most = 1
+    while without(most).short:
+        if most >= len(lower):
+            return ()
+        most *= 2
+    enough = bisect_left(range(most), True, lo=most // 2, key=lambda count: not without(count).short)
     fit = without(enough)
     placement = wired(facts, slice, links, fit.hosts, fit.paths)
     return (Eviction(_needed(facts, lower[:enough], _lack(facts, slice, functions, placement)), placement),)

@@ -74,6 +74,7 @@ def test_a_thin_profit_is_declined_under_load_even_after_a_restart_and_the_price
     declined = ask(rig := busy(tmp_path).restart(), "thin", sst=3, duration=60.0, price=26.0)
     assert (declined["status"], "scarce" in declined["reason"]) == ("refused", True)
     assert f"{declined['asking_price']:g} would have been accepted" in declined["reason"]
+    assert {gauge.name: gauge.read(rig.loop.facts) for gauge in APP.gauges}["slice_rent_per_minute"]["core",] > 0
     assert ask(rig, "again", sst=3, duration=60.0, price=declined["asking_price"])["status"] == "admitted"
 
 

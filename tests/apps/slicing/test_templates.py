@@ -2,6 +2,7 @@ import pytest
 import yaml
 
 from cmape.apps.slicing.terms import Throughput
+from cmape.errors import InputError
 from tests.apps.networks import check_bookings, cut, network
 from tests.apps.slicing.requests import ask, flows, slices, small
 from tests.rig import Rig
@@ -30,11 +31,6 @@ sturdy:
   availability: 99.99%
   areas: [north, south]
   functions: [{name: a, tier: core, cpu: 25}, {name: b, tier: edge, cpu: 25}]
-broken:
-  sst: 6
-  tariff: standard
-  functions: [{name: a, tier: core, cpu: 1}]
-  links: [{source: a, target: b, rate: 1M}]
 """)
 
 
@@ -86,13 +82,25 @@ def test_the_cheapest_template_that_keeps_the_profile_is_chosen(rig):
         ({"sst": 5, "maxNumberofUEs": 5}, "cannot honour maxNumberofUEs"),
         ({"sst": 1, "dLThptPerUE": Throughput(5)}, "only together with maxNumberofUEs"),
         ({"sst": 1, "jitter": 1, "uEMobilityLevel": "NOMADIC"}, "promises none; cannot honour uEMobilityLevel"),
-        ({"sst": 6}, "the template broken has a link to 'b', which is not one of its functions"),
     ],
 )
 def test_what_no_template_can_keep_is_refused_by_name(rig, fields, reason):
     refused = ask(rig, **fields)
     assert (refused["status"], refused["demand"]) == ("refused", None)
     assert reason in refused["reason"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        ({"links": [{"source": "C", "target": "e", "rate": "1M"}]}, "a link to 'e', which is not one of its functions"),
+        ({"functions": [{"name": "C", "tier": "core", "cpu": 1}] * 2}, "two functions of one name"),
+        ({"functions": []}, "1 to 64 functions"),
+    ],
+)
+def test_a_template_that_can_never_be_placed_is_refused_when_the_files_are_read(tmp_path, edit, words):
+    with pytest.raises(InputError, match=f"the template eMBB .*{words}"):
+        Rig(tmp_path, small(), config={"objects": {"Template": {"eMBB": edit}}})
 
 
 def test_a_virtual_link_is_never_rerouted_beyond_its_bound_and_the_slice_moves_in_its_place(tmp_path):
