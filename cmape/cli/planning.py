@@ -1,7 +1,8 @@
-"""`cmape plan`. On HDDL it imports neither NumPy nor pydantic, which load slower than most problems are solved."""
+"""`cmape plan`. On HDDL it imports neither NumPy nor YAML, which load slower than most problems are solved."""
 
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,16 +30,17 @@ def plan(
     json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Plan a Problem's tasks. Exit status 1 means that no plan was found."""
-    from cmape.cli import plan_report
     from cmape.language.documents.text import collector_paused
-    from cmape.plan.htn.ipc import ipc_lines
-    from cmape.plan.htn.search import Query
-    from cmape.plan.htn.why import explain
 
     limit = _seconds(time_limit)
     if ipc and (json or why or not is_hddl(domain)):
         raise InputError("--ipc is for an HDDL domain and problem, and goes with neither --json nor --why")
     with collector_paused():
+        from cmape.cli import plan_report
+        from cmape.plan.htn.ipc import ipc_lines
+        from cmape.plan.htn.search import Query
+        from cmape.plan.htn.why import explain
+
         facts, body = _load(domain, problem)
         began = time.perf_counter()
         found = explain(facts, body, (), Query(top=top or int(best), varied=True), limit, plans=why)
@@ -84,3 +86,6 @@ def _seconds(text: str) -> float:
     if seconds <= 0:
         raise InputError("--time-limit must be above 0")
     return seconds
+
+
+COMMANDS: list[Callable[..., None]] = [plan]

@@ -96,14 +96,15 @@ def _assign(code: Code, spec: ActionSpec) -> list[tuple[str, Field]]:
                 code.line(f"t{i} = {owner.code}", target)
             code.line(f"if not d[{code.scope.schema.exists(field.owner).number}][{rows[owner.code]}]: return None")
         code.line(f"x{i} = {code.term(value, field.type).code}", value)
+    code.line("log = F.log")
     for i, ((source, field), value) in enumerate(zip(assigned, spec.set.values(), strict=True)):
         row, column = rows[source], f"F.columns[{field.number}]"
         if field.triggers:
             code.line(f"{column}.write({row}, x{i})", value)
         elif field.targets:
-            code.line(f"c = {column}; F.log.append((c, {row}, c.data[{row}])); c.put({row}, x{i})", value)
+            code.line(f"c = {column}; log.append((c, {row}, c.data[{row}])); c.put({row}, x{i})", value)
         else:
-            code.line(f"c = d[{field.number}]; F.log.append(({column}, {row}, c[{row}])); c[{row}] = x{i}", value)
+            code.line(f"c = d[{field.number}]; log.append(({column}, {row}, c[{row}])); c[{row}] = x{i}", value)
     return assigned
 
 

@@ -11,10 +11,11 @@ from pydantic import Field
 from cmape.errors import InputError, Place
 from cmape.language.documents.config import ConfigSpec
 from cmape.language.documents.fields import Spec, Word, one_of
+from cmape.language.documents.nodes import parse
 from cmape.language.documents.policies import GuardSpec, IntentSpec
 from cmape.language.documents.runbooks import DomainSpec, ProblemSpec
 from cmape.language.documents.scenario import ScenarioSpec
-from cmape.language.documents.text import Source, parse, place_of
+from cmape.language.documents.text import Source, place_of
 
 KINDS: dict[str, type[Spec]] = {
     "Domain": DomainSpec,

@@ -54,7 +54,7 @@ class Relation:
 class Atoms:
     """The log has a relation and a row for each atom that was turned on or off.
 
-    `kept` has, by predicate, the atoms that are needed later and could not be restored. No action may delete one of them.
+    `kept` has, by predicate, the atoms that are needed later and could not be restored. No action may delete one.
     """
 
     def __init__(self, problem: Problem) -> None:

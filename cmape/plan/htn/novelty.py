@@ -1,6 +1,6 @@
 """A narrow search, which follows a recursion only while it meets something new (Lipovetzky and Geffner, 2012).
 
-It crosses a graph in time that grows with the graph, where the states along the way are far too many. It can miss plans.
+It crosses a graph in time that grows with the graph, where the states on the way are far too many. It can miss plans.
 """
 
 from collections.abc import Hashable, Sequence

@@ -17,7 +17,7 @@ from cmape.plan.htn.agenda import AGAIN, LEAVE
 from cmape.plan.htn.memory import RECALL, Memory
 from cmape.plan.htn.restarts import Restarts
 from cmape.plan.htn.shortlist import Shortlist
-from cmape.plan.htn.trail import Entry, Obstacle, describe, features_of, lines_of, replay
+from cmape.plan.htn.trail import Entry, Obstacle, describe, features_of, plan_of, replay
 
 MAX_LENGTH = 1_000_000
 _CHECK_EVERY = 32
@@ -191,12 +191,12 @@ def _round(facts: State, body: Body, variables: Variables, query: Query, progres
                         frame = (step, env, depth, frame)
                     if (target.recursive or wary) and guide is None:
                         methods, frame = memory.enter(target, args, frame, depth, trail, cost, bound)
+                        if shuffled and methods is target.methods:
+                            methods = restarts.methods(target)
                     else:
                         methods = target.methods
                         if target.goal is not None:
                             frame = (LEAVE, (target, args, None), depth, frame)
-                    if shuffled and methods is target.methods:
-                        methods = restarts.methods(target)
                     if confined and not trail:
                         methods = [method for method in target.methods if method.name == query.method]
                     break
@@ -289,7 +289,7 @@ def _round(facts: State, body: Body, variables: Variables, query: Query, progres
 
 
 def _follows(facts: State, trail: Sequence[Entry], guide: Sequence[Branch]) -> bool:
-    return lines_of(facts, trail[-1:])[1] == list(guide[len(trail) - 1 : len(trail)])
+    return plan_of(facts, trail[-1:]).tree == list(guide[len(trail) - 1 : len(trail)])
 
 
 def _too_long(trail: Sequence[Entry]) -> InputError:

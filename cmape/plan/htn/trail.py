@@ -1,6 +1,6 @@
 """What the search records as it goes, and the plan that is made from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cmape.contracts import Branch, Plan, Step
@@ -27,36 +27,39 @@ def features_of(facts: Any, method: Method, env: Variables) -> str:
     return f"({', '.join(map(codec.show, values))})" if values else ""
 
 
-def choice_of(trail: Sequence[Entry]) -> str:
-    """Each method that is used, with the features of its first use."""
-    used: dict[Method, str] = {}
-    for _, what, _, features in trail:
-        if type(what) is Method and what not in used:
-            used[what] = features or ""
-    return " ".join(f"{method.task.name}.{method.name}{features}" for method, features in used.items())
-
-
-def lines_of(facts: Any, trail: Sequence[Entry]) -> tuple[list[Step], list[Branch]]:
-    """The steps and the tree, by the names that objects have now."""
+def plan_of(facts: Any, trail: Sequence[Entry], cost: float = 0.0, score: float = 0.0) -> Plan:
+    """The steps and the tree, by the names that objects have now, in one pass since it costs as much as a search."""
     steps, tree = [], []
-    for depth, what, args, _ in trail:
+    used: dict[Method, str | None] = {}
+    for depth, what, args, features in trail:
         if type(what) is Action:
-            named = what.encode(facts, args)
-            steps.append(_new(Step, (what.name, named, None)))
-            tree.append(_new(Branch, (depth, what.name, named, None)))
+            name, named = what.name, what.encode(facts, args)
+            steps.append(_new(Step, (name, named, None)))
+            tree.append(_new(Branch, (depth, name, named, None)))
         elif type(what) is Method:
             task = what.task
             tree.append(_new(Branch, (depth, task.name, task.encode(facts, args), what.name)))
+            if what not in used:
+                used[what] = features
         elif isinstance(what, Wait):
             steps.append(Step(WAIT, codec.encode_all(facts, what.params.values(), args), what.site))
             tree.append(Branch(depth, WAIT, [what.condition.line], None))
         elif isinstance(what, Task):
             tree.append(Branch(depth, what.name, what.encode(facts, args), ""))
-    return steps, tree
+    return Plan(steps, tree, cost, score, _label(used))
 
 
-def plan_of(facts: State, trail: Sequence[Entry], cost: float, score: float) -> Plan:
-    return Plan(*lines_of(facts, trail), cost, score, choice_of(trail))
+def choice_of(trail: Sequence[Entry]) -> str:
+    """A plan's `choice`: each method that is used, with the features of its first use."""
+    used: dict[Method, str | None] = {}
+    for _, what, _, features in trail:
+        if type(what) is Method:
+            used.setdefault(what, features)
+    return _label(used)
+
+
+def _label(used: Mapping[Method, str | None]) -> str:
+    return " ".join([f"{method.task.name}.{method.name}{features or ''}" for method, features in used.items()])
 
 
 def replay(facts: State, what: Action | Task | Method | Wait, args: Variables) -> float:
