@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 
 from cmape.errors import InputError
 from cmape.knowledge.errors import Unavailable
-from cmape.service.api import changes, drains, facts, flows, intents, models, operation, slices
+from cmape.service.api import alerts, changes, drains, facts, flows, intents, models, operation, slices
 from cmape.service.api.wire import Problem, reply
 from cmape.service.desk import NotReady
 from cmape.service.driver import Driver
@@ -35,7 +35,7 @@ def create_app(driver: Driver, reloader: Reloader) -> FastAPI:
         },
     )
     operation.add_probes(app.router, driver)
-    for resource in (slices, flows, intents, changes, facts, drains, models):
+    for resource in (slices, flows, intents, changes, facts, drains, models, alerts):
         resource.add_routes(app.router, driver)
     operation.add_routes(app.router, driver, reloader)
     generate = app.openapi
