@@ -22,7 +22,7 @@ from cmape.language.documents.config import ConfigSpec
 from cmape.language.documents.files import Document, beside, documents_in, of_kind, read_one, sources_at
 from cmape.language.documents.policies import Mode
 from cmape.language.documents.runbooks import DomainSpec
-from cmape.language.documents.text import Source, place_of
+from cmape.language.documents.text import Source, collector_paused, place_of
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.policy import Intent, Policy, compile_policy
@@ -60,6 +60,7 @@ class Setup:
     sources: Sequence[Source]
 
 
+@collector_paused()
 def load(config: Path | None, scenario: Path | None = None, seed: int | None = None) -> Setup:
     """Reads and checks the files, and touches nothing. With a `scenario`, that is simulated in place of the backend."""
     spec = read_one(config, ConfigSpec).spec if config else ConfigSpec.model_construct()
@@ -120,6 +121,7 @@ def _learners(policy: Policy) -> dict[str, Learner]:
     return {name: new_learner(intent) for name, intent in policy.intents.items() if intent.learning}
 
 
+@collector_paused()
 def start(
     setup: Setup,
     now: float,
