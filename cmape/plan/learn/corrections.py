@@ -84,7 +84,8 @@ class Corrections:
             heard = memory.tree.weights[own] * np.maximum(likeness[own], _HEARSAY) * (own < REAL)
             variance = heard @ (memory.surprise[own] / unit) ** 2 / heard.sum() if heard.any() else 0.0
             error = math.sqrt(variance / (heard.sum() + 1))
-            judged[output] = Estimate(float(value * unit), round(likeness[own] @ memory.tries[own]), error * unit)
+            tries = round(float(likeness[own] @ memory.tries[own]))
+            judged[output] = Estimate(float(value * unit), tries, error * unit)
         return judged
 
     def learn(self, experience: Experience) -> None:
