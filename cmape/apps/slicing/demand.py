@@ -11,6 +11,9 @@ from cmape.apps.slicing.tiers import CORE, tier_code
 from cmape.language.facts import Facts
 from cmape.language.vocabulary import Attribute, Record, Trigger
 
+# Far beyond any real request, and small enough for sums of their products to stay finite.
+_LONGEST, _RICHEST = 1e12, 1e50
+
 
 class Demand(NamedTuple):
     """`margin` is revenue less the cost of CPU, and `toll` the cost of one hop for all its links, both per minute."""
@@ -38,6 +41,7 @@ class Demand(NamedTuple):
         for function in functions:
             code = tier_code(function.tier)
             cpu[0 if code == CORE else 1 if code else 2] += cpu_of(function)
+        duration, margin = min(max(duration, 0.0), _LONGEST), min(max(margin, -_RICHEST), _RICHEST)
         return cls(float(at), float(duration), float(margin), hop_cost * bandwidth, cpu[0], cpu[1], cpu[2], bandwidth)
 
     @property
@@ -46,7 +50,8 @@ class Demand(NamedTuple):
         cpu = self.core + self.edge + self.anywhere or 1.0
         paid = round(4 * math.log2(min(max(self.margin / cpu, 1e-100), 1e100)))
         traffic = round(2 * math.log2(max(self.bandwidth / cpu, 1e-100)))
-        return hash((paid, traffic, round(4 * self.core / cpu), round(4 * self.edge / cpu))) or 1
+        # Python hashes -1 as it does -2, so only even numbers go in.
+        return hash((2 * paid, 2 * traffic, round(4 * self.core / cpu), round(4 * self.edge / cpu))) or 1
 
 
 def on_hosts(facts: Facts, functions: Sequence[VirtualNode], hosts: Sequence[int]) -> tuple[float, float]:

@@ -26,15 +26,16 @@ class Fitting:
         columns, space, search = self.bench
         survey(columns, space, float(facts.now), despite_drains)
         search.steps["keep"] = 0
-        if not (slice or without):
+        own, flows = facts["Slice"]["hosts"].data[slice], facts["Flow"]["slice"].index("Slice")
+        if not (own or without or (slice and flows[slice])):
             return
-        free, own = space.hosts["free"], facts["Slice"]["hosts"].data[slice]
+        free = space.hosts["free"]
         for host in own if despite_drains else ():
             if columns.up[host] and columns.last_seen[host] == math.inf:
                 free[host] = columns.cpu[host] - columns.booked_cpu[host] - columns.held_cpu[host]
         if len(own) == len(self.shape.functions):
             search.steps["keep"][: len(own)] = np.take(own, self.shape.functions["position"])
-        flows, legs, room = facts["Flow"]["slice"].index("Slice"), facts["Flow"]["_legs"].data, space.room.data
+        legs, room = facts["Flow"]["_legs"].data, space.room.data
         for gone in {slice, *without} - {0}:
             for host, cpu in booked_by(facts, gone):
                 free[host] += cpu

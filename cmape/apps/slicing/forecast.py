@@ -40,32 +40,45 @@ class Forecast:
 
 def forecast_of(facts: Facts, market: Market, joining: Demand | None) -> Forecast:
     """From the requests before this moment, so that those of one batch face the same demand; or as if `joining` too."""
-    slices, now = facts.tables["Slice"].columns, float(facts.now)
-    requests = Requests(*[slices[name].array for name in _COLUMNS])
-    asked = np.flatnonzero(requests.likeness)
+    slices, now, name = facts.tables["Slice"].columns, float(facts.now), f"slicing.outlook.{joining is None}"
+    # The entry stands for the whole log, since a write that was undone and made again has a new one.
+    key = facts.revision, now, market, joining, len(facts.log), slices["hosts"].version
+    entry = facts.log[-1] if facts.log else None
+    known, known_entry, outlook = facts.cache.get(name, (None, None, None))
+    if known == key and known_entry is entry:
+        return Forecast(outlook, market)
+
+    requests = Requests(*[slices[column].array for column in _COLUMNS])
+    recent, live = _before_now(facts, requests, market.memory), np.flatnonzero(slices["_live"].array)
     if joining:
-        # Row 0 is no slice's.
-        requests = Requests(*[column.copy() for column in requests])
+        rows, count = np.concatenate((recent, [0], live)), len(recent) + 1
+        requests = Requests._make([column[rows] for column in requests])
         for column, value in zip(requests, (*joining, joining.likeness), strict=False):
-            column[0] = value
-        asked = np.append(asked, 0)
-    else:
-        asked = asked[requests.at[asked] < now]
-    recent = _latest(asked, requests.at, market.memory)
-    outlook = facts.cache.get("slicing.outlook")
+            column[count - 1] = value
+        recent, live = _latest(np.arange(count), requests.at, market.memory), np.arange(count, len(rows))
     if outlook is None or len(outlook.classes) < len(recent):
-        outlook = facts.cache["slicing.outlook"] = Outlook.sized(2 * len(recent) + market.memory)
+        outlook = Outlook.sized(2 * len(recent) + market.memory)
     columns, space, _ = bench_of(facts)
     survey(columns, space, now, False)
     take_stock(columns, space, outlook.pools)
-    live = np.flatnonzero(slices["_live"].array)
     expect(outlook, requests, recent, len(recent) >= market.memory, live, now)
+    facts.cache[name] = key, entry, outlook
     return Forecast(outlook, market)
 
 
+def _before_now(facts: Facts, requests: Requests, memory: int) -> Ints:
+    """No plan can add to the past, so this is looked for once in a cycle."""
+    key = facts.revision, facts.now, memory
+    if facts.cache.get("slicing.recent", (None,))[0] != key:
+        asked = np.flatnonzero((requests.likeness != 0) & (requests.at < facts.now))
+        facts.cache["slicing.recent"] = key, _latest(asked, requests.at, memory)
+    recent: Ints = facts.cache["slicing.recent"][1]
+    return recent
+
+
 def _latest(asked: Ints, at: Floats, count: int) -> Ints:
-    """That many, and any more that came at the same time as the first of them."""
-    if len(asked) <= count:
-        return asked
+    """That many, and any more that came at the same time as the first of them; oldest first."""
     times = at[asked]
-    return asked[times >= np.partition(times, -count)[-count]]
+    if len(asked) > count:
+        asked = asked[times >= np.partition(times, -count)[-count]]
+    return asked[at[asked].argsort(kind="stable")]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 __all__ = ["READS", "RECORDS", "TRIGGERS", "TYPES", "Demand", "Market"]
 
 READS = [*placing.READS, *(f"Slice.{name}" for name in ("demand", "carried", "hosts", "functions", "expires"))]
-MOST_MEMORY = 4096
+MOST_MEMORY, MOST_CAUTION = 4096, 100.0
 _ALLOWANCE = 1.002
 
 
@@ -29,14 +29,14 @@ class Market(NamedTuple):
     `caution` is how much room a cheap pool keeps for better requests, in standard deviations. At 0 there is no rent.
     """
 
-    memory: int = 512
+    memory: int = 256
     caution: float = 0.5
     idle: float = 0.2
 
     @property
     def sound(self) -> "Market":
         """The same within the limits that the kernels need."""
-        caution = min(max(self.caution, 0.01), 100.0) if self.caution > 0 else 0.0
+        caution = min(max(self.caution, 0.01), MOST_CAUTION) if self.caution > 0 else 0.0
         return Market(min(max(int(self.memory), 1), MOST_MEMORY), caution, float(self.idle))
 
 

@@ -40,7 +40,7 @@ class Network(NamedTuple):
         codes, up = np.array([0, *map(tier_code, tiers)]), np.arange(nodes) > 0
         hosts = codes, np.append(0.0, cpu), np.zeros(nodes), np.zeros(nodes), up, ~up, np.full(nodes, math.inf)
         capacities = np.append(0.0, np.broadcast_to(np.asarray(capacity), links - 1))
-        columns = Columns(*hosts, capacities, *np.zeros((4, links)), np.full(links, -math.inf))
+        columns = Columns._make([*hosts, capacities, *np.zeros((4, links)), np.full(links, -math.inf)])
         return cls(columns, Graph.build(a, b, a > 0, nodes), np.zeros(links), shared)
 
     def bench(self, shapes: Sequence[Shape], most_hops: int) -> Bench:

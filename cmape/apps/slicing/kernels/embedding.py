@@ -16,8 +16,9 @@ from cmape.network.paths import Floats, Ints
 ATTEMPTS, MOST_ATTEMPTS, STEPS = 12, 64, 8
 # What it costs to take a full host, a host whose links the function would fill, each of its neighbours in other tiers
 # that the function has no use for, and another host than the one that it has.
-USE, STRAIN, WASTE, MOVE = 0.5, 1.0, 0.2, 100.0
-NEARLY = 1e-9
+USE, STRAIN, WASTE, MOVE = 1.5, 1.0, 0.1, 100.0
+# An attempt goes on only while it could gain this much, and scores this close are equal.
+GAIN, NEARLY = 0.25, 1e-9
 _TREES = 128
 # By function: the host that it has or 0, its host in this attempt and in the best, the score before it is placed, and
 # the least that it and those after it can add.
@@ -73,7 +74,7 @@ def embed(space: Space, search: Search, functions: Records, links: Records, most
         for each in range(choices.shape[1]):
             if choices[depth, each] < least - NEARLY:
                 node, least = each, choices[depth, each]
-        hopeful = steps[depth].score + least + steps[depth + 1].rest < best - NEARLY
+        hopeful = steps[depth].score + least + steps[depth + 1].rest < best - GAIN
         if depth == 0:
             attempts, budget = attempts + 1, STEPS * count
             if not hopeful or attempts > (ATTEMPTS if best < np.inf else MOST_ATTEMPTS):
@@ -102,7 +103,7 @@ def _weigh_hosts(hosts: Records, search: Search, functions: Records, links: Reco
         for node in range(len(hosts)):
             host, cost = hosts[node], np.inf
             if suits(host, function):
-                cost = USE * host.used + STRAIN * function.traffic / max(host.spare, function.traffic, NEARLY)
+                cost = USE * host.used**3 + STRAIN * function.traffic / max(host.spare, function.traffic, NEARLY)
                 if function.foreign <= 1:
                     cost += WASTE * host.foreign
                 if keep and node != keep:

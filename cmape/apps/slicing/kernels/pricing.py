@@ -7,8 +7,8 @@ Two things soften that, since the future is random and the solution should be sm
     the share of a class that pays is 1 - r ** 16, where r is its rent over its worth;
     a pool at price p is filled to what is free plus `spread` times ln(p / `usual`).
 
-`usual` is what a unit of the pool earns on average, and `spread` is `caution` standard deviations of what arrives.
-So a pool whose price is low keeps room for requests that pay more.
+`usual` is the geometric mean of what a unit of the pool earns, and `spread` is `caution` standard deviations of what
+arrives. So a pool whose price is low keeps room for requests that pay more.
 """
 
 import math
@@ -21,18 +21,19 @@ from cmape.apps.slicing.tiers import CORE
 from cmape.network.paths import Floats, Ints
 
 POOLS = 3  # core CPU, other CPU, and bandwidth times hops
-# In mean durations from now: where each period ends, and the time at which it is priced.
+# In usual durations from now: where each period ends, and the time at which it is priced.
 ENDS = (0.1, 0.25, 0.5, 0.9, 1.6, math.inf)
 AHEAD = (0.05, 0.17, 0.37, 0.7, 1.2, 2.5)
 PERIODS = len(ENDS)
-# Until the memory is full, its requests are taken to have come over at least this many mean durations.
-LEAST_SPAN = 1 / 16
+# A burst is no rate: requests are taken to have come over at least this many usual durations, or fewer if they fill
+# the memory.
+LEAST_SPAN, LEAST_FULL_SPAN = 1 / 16, 1 / 256
 # A pool with this many spreads to spare is as good as free.
 PLENTY = 12.0
 _TOLERANCE, _ROUNDS = 1e-3, 60
 
-# Requests of like proportions. `rent` is what a class pays at the usual prices, over its worth, and `running` is the
-# worth of those that will have arrived and not left.
+# Requests of like proportions. `sums` are of their use of each pool, margin, toll and worth. `rent` is what they pay
+# at the usual prices, over their worth, and `running` is the worth of those that will have arrived and not left.
 _CLASS = np.dtype(
     [("key", "i8"), ("slot", "i8"), ("sums", "f8", 6), ("rent", "f8", POOLS), ("margins", "f8", PERIODS),
      ("running", "f8", PERIODS)]
@@ -42,8 +43,9 @@ _POOL = np.dtype(
     [("free", "f8"), ("total", "f8"), ("share", "f8"), ("usual", "f8"), ("lump", "f8"), ("back", "f8", PERIODS),
      ("offered", "f8", PERIODS), ("solved", "f8", PERIODS), ("level", "f8", PERIODS), ("price", "f8", PERIODS)]
 )  # fmt: skip
-# `stretch` is the mean hops of the live slices' traffic, and `core` the core's share of all CPU.
-_STATE = np.dtype([("classes", "i8"), ("duration", "f8"), ("stretch", "f8"), ("core", "f8")])
+# `stretch` is the mean hops of the live slices' traffic, `core` the core's share of all CPU, and `ahead` the time for
+# which requests will have been arriving when each period is priced.
+_STATE = np.dtype([("classes", "i8"), ("duration", "f8"), ("stretch", "f8"), ("core", "f8"), ("ahead", "f8", PERIODS)])
 
 
 class Requests(NamedTuple):
@@ -81,7 +83,7 @@ class Outlook(NamedTuple):
 
 @kernel
 def take_stock(columns: Columns, space: Space, pools: Records) -> None:
-    """What is free in each pool now. Bandwidth runs out where the traffic is, so a link counts as much as it carries."""
+    """What is free in each pool. Bandwidth runs out where the traffic is, so a link counts as much as it carries."""
     for pool in pools:
         pool.free = pool.total = 0.0
     for node in range(len(space.hosts)):
@@ -105,23 +107,31 @@ def take_stock(columns: Columns, space: Space, pools: Records) -> None:
 
 @kernel
 def expect(outlook: Outlook, requests: Requests, recent: Ints, full: bool, live: Ints, now: float) -> None:
-    """Learns the demand from the `recent` requests, and when the `live` ones leave. Call `take_stock` first."""
+    """After `take_stock`, learns the demand from the `recent` requests, oldest first, and when the `live` leave."""
     state, pools = outlook.state[0], outlook.pools
-    oldest, total, count, rate, carried = now, 0.0, 0, 0.0, 0.0
+    latest, batches, total, count, rate, carried = -np.inf, 0, 0.0, 0, 0.0, 0.0
     for request in recent:
-        oldest = min(oldest, requests.at[request])
+        latest, batches = requests.at[request], batches + (requests.at[request] > latest)
         if requests.margin[request] > 0:
-            total, count = total + requests.duration[request], count + 1
+            total, count = total + math.sqrt(requests.duration[request]), count + 1
     for request in live:
         rate, carried = rate + requests.bandwidth[request], carried + requests.carried[request]
-    state.duration, state.stretch = total / count if total else 1.0, carried / rate if carried and rate else 1.0
+    # That is the mean of exponential durations, and one that is far longer than the rest moves it little.
+    state.duration = (total / count) ** 2 * 4 / math.pi if total else 1.0
+    state.stretch = carried / rate if carried and rate else 1.0
     state.core = pools[0].total / max(pools[0].total + pools[1].total, 1e-9)
     for pool in pools:
         pool.back[:], pool.offered[:], pool.solved[:] = 0.0, 0.0, -1.0
     for request in live:
         expect_back(outlook, requests, request, now)
+    span = now - requests.at[recent[0]] if len(recent) else 0.0
+    span = max(span, state.duration * (LEAST_FULL_SPAN if full else LEAST_SPAN))
+    # Where requests come in batches, the rest of this one wants the same room.
+    company = span / batches - span / len(recent) if batches else 0.0
+    for period in range(PERIODS):
+        state.ahead[period] = AHEAD[period] * state.duration + company
     _classify(outlook, requests, recent)
-    _scale(outlook, max(now - oldest, 1e-9 if full else state.duration * LEAST_SPAN))
+    _scale(outlook, span)
 
 
 @inlined
@@ -148,14 +158,18 @@ def _uses(outlook: Outlook, asks: tuple[float, ...]) -> tuple[float, ...]:
 
 @inlined
 def _classify(outlook: Outlook, requests: Requests, recent: Ints) -> None:
-    """Sums up the requests by class, each weighted by its duration, and finds each pool's usual `lump`."""
+    """Sums up the requests by class, and their squares by pool, each weighted by its duration within the outlook."""
     state, classes, slots = outlook.state[0], outlook.classes, outlook.slots
     for known in classes[: state.classes]:
         slots[known.slot] = -1
-    count, mean = 0, state.duration
+    count, ahead = 0, state.ahead
     core = edge = bandwidth = 0.0
     for at in recent:
-        margin, duration, key = requests.margin[at], requests.duration[at], requests.likeness[at]
+        margin, duration, key = (
+            requests.margin[at],
+            min(requests.duration[at], ahead[PERIODS - 1]),
+            requests.likeness[at],
+        )
         if not (margin > 0 and duration > 0):
             continue
         slot = key & (len(slots) - 1)
@@ -169,7 +183,7 @@ def _classify(outlook: Outlook, requests: Requests, recent: Ints) -> None:
         for index, amount in enumerate((uses[0], uses[1], uses[2], margin, requests.toll[at])):
             group.sums[index] += amount * duration
         for period in range(PERIODS):
-            group.margins[period] += margin * min(duration, AHEAD[period] * mean)
+            group.margins[period] += margin * min(duration, ahead[period])
         core, edge = core + uses[0] * uses[0] * duration, edge + uses[1] * uses[1] * duration
         bandwidth += uses[2] * uses[2] * duration
     state.classes = count
@@ -186,12 +200,14 @@ def _scale(outlook: Outlook, span: float) -> None:
         for period in range(PERIODS):
             group.running[period] = group.margins[period] * worth / group.sums[3] / span
     for index in range(POOLS):
-        pool, earned, taken = outlook.pools[index], 0.0, 0.0
+        pool, earned, paying, taken = outlook.pools[index], 0.0, 0.0, 0.0
         for group in classes:
-            if group.sums[index]:
-                earned, taken = earned + group.sums[5], taken + group.sums[index]
-        pool.usual = earned / taken if earned else 0.0
-        pool.lump = pool.lump / taken if earned else 0.0
+            if group.sums[index] and group.sums[5]:
+                earned += group.sums[index] * math.log(group.sums[5] / group.sums[index])
+                paying += group.sums[index]
+            taken += group.sums[index]
+        pool.usual = math.exp(earned / paying) if paying else 0.0
+        pool.lump = pool.lump / taken if paying else 0.0
         for group in classes:
             group.rent[index] = pool.usual * group.sums[index] / group.sums[5] if group.sums[5] else 0.0
             for period in range(PERIODS):
@@ -226,7 +242,7 @@ def rebate_of(outlook: Outlook, toll: float, bandwidth: float, carried: float) -
 def merit_of(
     outlook: Outlook, asks: tuple[float, ...], margin: float, toll: float, duration: float, caution: float
 ) -> float:
-    """Worth over rent, or over size while there are no prices. It goes in fine steps, so that rounding breaks no tie."""
+    """Worth over rent, or over size while there are no prices, in fine steps so that rounding breaks no tie."""
     uses, worth = _uses(outlook, asks), margin - toll * outlook.state[0].stretch
     size = uses[0] / max(outlook.pools[0].total, 1e-9) + uses[1] / max(outlook.pools[1].total, 1e-9)
     cost = rent_of(outlook, uses, duration, caution, 0.0) or size

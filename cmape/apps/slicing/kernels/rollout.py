@@ -30,7 +30,7 @@ class Shapes(NamedTuple):
 
 
 class Book(NamedTuple):
-    """What was decided. Request `r` has `hosts` from row `spans[r, 0]` and `paths` from `spans[r, 1]`."""
+    """What was decided. An admitted request `r` has `hosts` from row `spans[r, 0]` and `paths` from `spans[r, 1]`."""
 
     admitted: Bools
     profit: Floats
@@ -133,7 +133,7 @@ def _decide(
     caution: float,
     idle: float,
 ) -> bool:
-    """Whether to admit a request. If so, its profit, hosts and paths are in the book."""
+    """Whether to admit a request."""
     functions, links = shapes.functions[span_of(shapes, at, 0)], shapes.links[span_of(shapes, at, 1)]
     margin, duration = requests.margin[at], requests.duration[at]
     # What no placement could change is asked first.
@@ -144,22 +144,27 @@ def _decide(
     carried = embed(space, search, functions, links, shapes.most_hops[shapes.of[at]])
     if carried < 0:
         return False
+    note(space, search, shapes, requests, book, at, carried)
+    rent = rent_of(outlook, (requests.on_core[at], requests.on_edge[at], carried), duration, caution, idle)
+    rebate = rebate_of(outlook, requests.toll[at], requests.bandwidth[at], carried)
+    return bool(book.profit[at] > 0 and book.profit[at] >= rent - rebate)
+
+
+@inlined
+def note(space: Space, search: Search, shapes: Shapes, requests: Requests, book: Book, at: int, carried: float) -> None:
+    """Writes down the placement that was found for a request, what it would take and what it would earn."""
     core = edge = 0.0
-    for index in range(len(functions)):
+    for index, function in enumerate(shapes.functions[span_of(shapes, at, 0)]):
         host = book.hosts[book.spans[at, 0] + index] = search.steps[index].best
         if space.hosts[host].tier == CORE:
-            core += functions[index].cpu
+            core += function.cpu
         else:
-            edge += functions[index].cpu
-    for wire in range(len(links)):
+            edge += function.cpu
+    for wire in range(book.spans[at + 1, 1] - book.spans[at, 1]):
         for hop in range(search.best_paths[wire, 0] + 1):
             book.paths[book.spans[at, 1] + wire, hop] = search.best_paths[wire, hop]
-    profit = margin - (requests.toll[at] * carried / requests.bandwidth[at] if carried else 0.0)
-    rebate = rebate_of(outlook, requests.toll[at], requests.bandwidth[at], carried)
-    if profit <= 0 or profit < rent_of(outlook, (core, edge, carried), duration, caution, idle) - rebate:
-        return False
-    book.profit[at], requests.on_core[at], requests.on_edge[at], requests.carried[at] = profit, core, edge, carried
-    return True
+    book.profit[at] = requests.margin[at] - (requests.toll[at] * carried / requests.bandwidth[at] if carried else 0.0)
+    requests.on_core[at], requests.on_edge[at], requests.carried[at] = core, edge, carried
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def _arranged(
     placed = [functions[position] for position in order]
     rank = {function.name: index for index, function in enumerate(placed)}
     kinds: dict[tuple[bool, float, float], int] = {}
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for position, (link, weight) in enumerate(zip(links, weights, strict=True)):
         source, target = rank[link.source], rank[link.target]
         wants = source < target, link.rate, link.max_delay

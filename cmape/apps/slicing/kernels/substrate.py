@@ -20,16 +20,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 _HOST = np.dtype([("free", "f8"), ("used", "f8"), ("spare", "f8"), ("tier", "i8"), ("native", "i4"), ("foreign", "i4")])
 _VISIT = np.dtype([("delay", "f8"), ("node", "i4"), ("hops", "i4"), ("arc", "i4"), ("parent", "i4")])
 _ROUNDING = 1 + 1e-9
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
 
 
 def kernel(function: F) -> F:
     """Kernels allocate nothing, so they do without reference counts, which would take most of their time."""
-    return cast(F, njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return cast(F, njit(**_OPTIONS)(function))
 
 
 def inlined(function: F) -> F:
     """For a small kernel, whose arguments would take longer to pass than it takes to run."""
-    return cast(F, njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)(function))
+    return cast(F, njit(**_OPTIONS, forceinline=True)(function))
 
 
 class Columns(NamedTuple):
