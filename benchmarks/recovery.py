@@ -27,8 +27,8 @@ from cmape.language.facts import Facts
 from cmape.language.writes import Write
 from cmape.network.formats.files import read_topology, read_traffic
 
-SIZES = (10_000, 97_438)
-FAILURES = 5
+# How many flows, how many links fail one after the other, and whether the network is as full as with all demands.
+CASES = (10_000, 5, False), (10_000, 1, True), (97_438, 1, True)
 
 
 class Failure(NamedTuple):
@@ -59,13 +59,15 @@ class _Timed:
         return timed
 
 
-def _scenario(folder: Path, size: int) -> Path:
-    """A seeded sample of the demands, at their own rates."""
+def _scenario(folder: Path, size: int, full: bool) -> Path:
+    """A seeded sample of the demands: at their own rates or, if `full`, scaled to the total of all."""
     data = Path(os.environ["CMAPE_DATA"]) / "routing"
     demands = read_traffic(data / "rf1239.demands", read_topology(data / "rf1239.graph").nodes).demands
     with (folder / "demands.csv").open("w", newline="") as file:
         chosen = Random(0).sample(demands, size)
-        csv.writer(file).writerows([("name", "from", "to", "rate"), *(demand[:4] for demand in chosen)])
+        scale = sum(demand.rate for demand in demands) / sum(demand.rate for demand in chosen) if full else 1
+        rows = [(*demand[:3], demand.rate * scale) for demand in chosen]
+        csv.writer(file).writerows([("name", "from", "to", "rate"), *rows])
     spec = {"topology": {"file": str(data / "rf1239.graph")}, "flows": {"file": "demands.csv"}}
     document = {"apiVersion": "cmape/v1", "kind": "Scenario", "metadata": {"name": "rf1239"}, "spec": spec}
     (folder / "scenario.yaml").write_bytes(orjson.dumps(document))
@@ -116,9 +118,9 @@ def _peak(facts: Facts) -> float:
     return float((both_ways(facts, "booked") / np.maximum(facts["Link"]["capacity"].array, 1).repeat(2)).max())
 
 
-def measure(size: int, failures: int) -> None:
+def measure(size: int, failures: int, full: bool) -> None:
     with tempfile.TemporaryDirectory() as name:
-        scenario = _scenario(Path(name), size)
+        scenario = _scenario(Path(name), size, full)
         knowledge = KnowledgeBase(f"sqlite:///{name}/cmape.db")
         knowledge.acquire("benchmark", lease=3600)
         for app in assembly.load(None).apps:
@@ -128,7 +130,9 @@ def measure(size: int, failures: int) -> None:
         simulation = Simulation(assembly.load(None, scenario), knowledge)
         list(simulation.run(0))
         seconds = process_time() - began
-        print(f"{size:,} flows\n  start: {seconds:.2f} s, {1e6 * seconds / size:.0f} us a flow")
+        print(
+            f"{size:,} flows{' with the load of all' * full}\n  start: {seconds:.2f} s, {1e6 * seconds / size:.0f} us a flow"
+        )
         print(f"  first balancing: {_settle(simulation)}")
         timed, results = _Timed(simulation.backend), []
         for _ in range(failures):
@@ -145,6 +149,6 @@ def measure(size: int, failures: int) -> None:
 
 
 def main() -> None:
-    for size, failures in zip(SIZES, (FAILURES, 1), strict=True):
+    for case in CASES:
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            pool.submit(measure, size, failures).result()
+            pool.submit(measure, *case).result()

@@ -13,7 +13,7 @@ spec:
         type: bool
         description: it is away from home, and home is usable and has room to spare
         derived: >
-          self.home and self.connected
+          self.home and self.connected and rise(self, self.home) <= 89%
           and all(now >= link.usable_from for path in self.home for link in path.links)
           and not any(node.drained for path in self.home for node in path.nodes[1:-1])
           and fits(self, self.home, inf) and may_take(self, self.home)
@@ -50,11 +50,16 @@ spec:
         flow.home: home_after(flow, paths)
       cost: 1000
     reconnect:
-      description: The same, over links that traffic should otherwise keep off, or that are too slow for it.
+      description: The same, over links that traffic should otherwise keep off.
       params: {flow: Flow, paths: "list[Path]", limit: rate}
-      when: fits(flow, paths, limit)
+      when: fits(flow, paths, limit) and may_take(flow, paths)
       set: *under_a_limit
       cost: 10000
+    place:
+      description: The same as a squeeze, for one of many flows that are served together.
+      params: {flow: Flow, paths: "list[Path]", limit: rate}
+      when: fits(flow, paths, limit) and may_take(flow, paths)
+      set: *under_a_limit
     steer:
       description: One of the solver's moves. It is checked in full, because the facts may have changed since the solve.
       params: {flow: Flow, paths: "list[Path]", limit: rate}
@@ -183,8 +188,9 @@ spec:
           do:
             - reroute(flow, paths)
         rebalance:
-          description: Let the solver spread the largest flows, until the link has room to spare.
-          when: len(link.flows) > 1
+          description: Let the solver spread the largest flows, until the link has room to spare. A large network is
+            left to `balance`, which does all its links in about the same time.
+          when: len(link.flows) > 1 and len(Link) <= 200
           choose: {moves: "reliefs(link, 32, 80%, 85%)"}
           do: &each_move
             - for: {move: moves}

@@ -20,7 +20,7 @@ spec:
   ensure: flow.connected
   by: recover(flow)
   order_by: [-flow.priority, -flow.rate]
-  together: {table: "restorations(group)", action: reroute, least: 8}
+  together: {table: "restorations(group)", action: place, least: 8}
   priority: 100
 ---
 apiVersion: cmape/v1
@@ -54,7 +54,7 @@ spec:
   ensure: flow.limit == inf
   by: recover(flow)
   order_by: [-flow.priority, -flow.rate]
-  together: {table: "restorations(group)", action: reroute, least: 8}
+  together: {table: "restorations(group)", action: place, least: 8}
   priority: 80
 ---
 apiVersion: cmape/v1
@@ -68,7 +68,7 @@ spec:
   ensure: not flow.draining
   by: vacate(flow)
   order_by: [-flow.priority, -flow.rate]
-  together: {table: "restorations(group)", action: reroute, least: 8}
+  together: {table: "restorations(group)", action: place, least: 8}
   priority: 70
 ---
 apiVersion: cmape/v1

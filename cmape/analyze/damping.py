@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import orjson
 
 from cmape.analyze.subjects import subjects_of
-from cmape.contracts import Change, Order, Violation
+from cmape.contracts import Change, Order, Violation, objects_written
 from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
 from cmape.network.units import show_duration
@@ -23,13 +24,27 @@ Actor = tuple[str, ...]  # an intent, then its subject
 Cell = tuple[str, str, str]
 
 
+@dataclass
+class _Tally:
+    """A change of many objects meets others by chance. It is in a fight only once half of them have been put back."""
+
+    objects: int
+    reversed: set[tuple[str, str]] = field(default_factory=set)
+
+    def tips(self, name: tuple[str, str]) -> bool:
+        before = 2 * len(self.reversed)
+        self.reversed.add(name)
+        return before < self.objects <= 2 * len(self.reversed)
+
+
 class _Writer(NamedTuple):
     actor: Actor
     value: Any
     at: float
     overwrote: Actor | None
-    # If it wrote many objects at once: the value that it replaced here.
-    replaced: tuple[Any] | None
+    # For a broad change: the value that it replaced here, and what has become of its objects.
+    replaced: Any
+    tally: _Tally | None
 
 
 class Damping:
@@ -69,9 +84,10 @@ class Damping:
         if change.decision.get("together"):
             for subject, order in zip(subjects_of(change), orders, strict=False):
                 if order.result == "done":
-                    overwritten |= self._done((change.intent, *subject), [order], now, False)
+                    overwritten |= self._done((change.intent, *subject), [order], now, None)
         else:
-            overwritten = self._done((change.intent, *change.subject), orders, now, "left" in change.progress)
+            tally = _Tally(len(objects_written(orders))) if "left" in change.progress else None
+            overwritten = self._done((change.intent, *change.subject), orders, now, tally)
         for other in overwritten:
             if _count(self._fights, other, now, _FIGHT_WINDOW) >= _FIGHTS:
                 why = f"it oscillates with {change.intent}"
@@ -79,11 +95,8 @@ class Damping:
         if now >= self._sweep_at:
             self._sweep(now)
 
-    def _done(self, actor: Actor, orders: Sequence[Order], now: float, broad: bool) -> dict[Actor, None]:
-        """Gives those whom the actor overwrote after they overwrote it.
-
-        A `broad` change often meets another on some object by chance. That is a fight only if its write is reversed.
-        """
+    def _done(self, actor: Actor, orders: Sequence[Order], now: float, tally: _Tally | None) -> dict[Actor, None]:
+        """Gives those whom the actor overwrote after they overwrote it."""
         if _count(self._times, actor, now, _BURST_WINDOW) >= _BURST:
             self._hold_longer(actor, "damped", 1.0, _FIRST_HOLD, f"{_BURST} changes in {show_duration(_BURST_WINDOW)}")
         overwritten: dict[Actor, None] = {}
@@ -93,10 +106,10 @@ class Damping:
                 last = self._writers.get(cell)
                 if last and (last.value == value or last.at <= now - _FIGHT_WINDOW):
                     last = None
-                if last and last.overwrote == actor and self._rank[last.actor[0]] > self._rank[actor[0]]:
-                    overwritten |= {last.actor: None} if last.replaced in (None, (value,)) else {}
-                replaced = (last.value,) if last and broad else None
-                self._writers[cell] = _Writer(actor, value, now, last.actor if last else None, replaced)
+                fights = last and last.overwrote == actor and self._rank[last.actor[0]] > self._rank[actor[0]]
+                if last and fights and (not last.tally or (last.replaced == value and last.tally.tips(cell[:2]))):
+                    overwritten[last.actor] = None
+                self._writers[cell] = _Writer(actor, value, now, last and last.actor, last and last.value, tally)
         return overwritten
 
     def _hold_longer(self, actor: Actor, event: str, first: float, longest: float, why: str) -> None:

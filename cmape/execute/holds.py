@@ -32,15 +32,16 @@ class Holds:
         return booked, freed
 
     def set_aside(self, written: Delta, more: Delta, less: Delta) -> None:
-        """Adds what a step booked to `more` and what it freed to `less`, and holds what it freed."""
-        for column, booking in self._booked.items():
-            for id, old in written.get(column, {}).items():
-                if difference := column.data[id] - old:
-                    sums = (more if difference > 0 else less).setdefault(column, {})
-                    sums[id] = sums.get(id, 0.0) + abs(difference)
-                    if difference < 0:
-                        held = column.table[booking.held]
-                        held.write(id, held.data[id] - difference)
+        """Adds what a step booked to `more` and what it freed to `less`, and holds what it freed. Sums start at 0."""
+        for column in filter(written.__contains__, self._booked):
+            data, added = column.data, more[column]
+            for id, old in written[column].items():
+                if (difference := data[id] - old) > 0:
+                    added[id] += difference
+                elif difference:
+                    less[column][id] -= difference
+                    held = column.table[self._booked[column].held]
+                    held.write(id, held.data[id] - difference)
 
     @staticmethod
     def named(sums: Delta) -> Amounts:

@@ -6,7 +6,7 @@ The journal keeps the waves of different changes apart in the same way, by the n
 Steps that stand alone may also move a booking both ways; then the guard is checked at its highest and at its lowest.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from typing import Any
 
 from cmape.errors import InputError
@@ -44,7 +44,6 @@ class Invariants:
         self._watched: set[Key] = set()
         # The values for old(...), and whether it was true already.
         self._before: dict[Key, tuple[tuple[Any, ...], bool]] = {}
-        self._unread: set[Column] = set()
 
     def begin_wave(self) -> None:
         self._mark = self._facts.mark()
@@ -88,9 +87,9 @@ class Invariants:
                 names = self._names(number, binding)
                 raise Excluded(f"the guard {guard.name} forbids it{f' for {names}' if names else ''}", guard.name)
 
-    def _look_back(self, keys: Iterable[Key]) -> None:
+    def _look_back(self, keys: Iterable[Key], unread: Container[Column] = ()) -> None:
         if unseen := [key for key in keys if key not in self._before]:
-            with self._facts.as_of(self._mark, self._unread):
+            with self._facts.as_of(self._mark, unread):
                 self._before.update((key, self._earlier(*key)) for key in unseen)
 
     def watched(self) -> set[tuple[str, str]]:
@@ -101,7 +100,10 @@ class Invariants:
         return {(watch_name(self._guards[key[0]].name), self._names(*key)) for key in keys}
 
     def _names(self, number: int, binding: Binding) -> str:
-        return ", ".join(map(codec.show, self._guards[number].selection.names(self._facts, binding)))
+        selection = self._guards[number].selection
+        if len(binding) == 1:
+            return codec.show(self._facts.tables[selection.types[0]].names[binding[0]])
+        return ", ".join(map(codec.show, selection.names(self._facts, binding)))
 
     def _earlier(self, number: int, binding: Binding) -> tuple[tuple[Any, ...], bool]:
         guard = self._guards[number]
@@ -139,7 +141,6 @@ class AnySubset(Invariants):
                     self._readers.pop(facts.columns[each.column], None)
                 elif facts.columns[each.column] in self._readers:
                     self._readers[facts.columns[each.column]].add(number)
-        self._unread = {column for column in facts.columns if column.indexes and column not in read}
 
     def affected(self, written: Delta) -> list[Key]:
         found = (guard.selection.affected(self._facts, written) for guard in self._guards)
@@ -164,13 +165,29 @@ class AnySubset(Invariants):
     def broken_by_any(self, more: Delta, less: Delta) -> set[Key]:
         """The `never`s that some of the steps taken could make true. They booked `more` in all, and freed `less`."""
         booked = {*self.affected(more), *self.affected(less)}
-        self._look_back([*booked, *self._watched])
-        broken = (booked & self._watched) | self._true_among(booked | self._watched)
+        keys = booked | {key for key in self._watched if self._selected(*key)}
+        self._look_back(keys, self._unread({number for number, _ in keys}))
+        broken = (booked & self._watched) | self._true_among(keys)
         for sums, sign in ((less, 1), (more, -1)) if more and less else ():
             extreme = {c: {id: c.data[id] + sign * n for id, n in rows.items()} for c, rows in sums.items()}
             with self._facts.showing(extreme):
                 broken |= self._true_among(booked)
         return broken
+
+    def _selected(self, number: int, binding: Binding) -> bool:
+        where = self._guards[number].where
+        try:
+            return not where or bool(where.call(self._facts, *binding))
+        except InputError:
+            return True
+
+    def _unread(self, numbers: Iterable[int]) -> set[Column]:
+        """The columns of the types of which these guards read nothing."""
+        facts, guards = self._facts, [self._guards[number] for number in numbers]
+        parts = [part for guard in guards for part in (guard.where, guard.never) if part]
+        read = {facts.columns[number].table for part in parts for number in part.needs.columns}
+        read.update(facts[type] for guard in guards for type in guard.selection.types)
+        return {column for column in facts.columns if column.table not in read}
 
     def _true_among(self, keys: Iterable[Key]) -> set[Key]:
         """One that cannot be evaluated counts as true."""

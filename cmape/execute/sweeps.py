@@ -1,6 +1,7 @@
 """A wave of steps that stand alone: any of them may be left out, land or be taken back without the others."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -42,8 +43,8 @@ class _Sweep:
     draft: Draft = field(default_factory=lambda: Draft(0))
     taken: list[_Taken] = field(default_factory=list)
     # By booked column and id: the sum of what steps added, and of what they freed.
-    more: dict[Column, dict[int, float]] = field(default_factory=dict)
-    less: dict[Column, dict[int, float]] = field(default_factory=dict)
+    more: Delta = field(default_factory=lambda: defaultdict(lambda: defaultdict(float)))
+    less: Delta = field(default_factory=lambda: defaultdict(lambda: defaultdict(float)))
 
 
 def stand_alone(domain: Domain, steps: Sequence[Step]) -> bool:

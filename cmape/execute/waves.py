@@ -189,16 +189,25 @@ def part_of(facts: Facts, writes: Sequence[Write], kind: Ownership) -> list[Writ
 
 
 def order_for(facts: Facts, step: Step, written: Delta, undo: Step | None, repeatable: bool) -> Order:
-    stored = [column for column in written if column.field.kind != "derived" or column is column.table.exists]
-    ids = {(column.table, id) for column in stored for id in written[column]}
-    if len(ids) == 1 and all(column.field.kind == "desired" for column in stored):
-        # The commonest step, which only sets desired attributes of one object.
-        ((table, id),) = ids
-        new = {column.field.name: column.field.type.encode(facts, column.data[id]) for column in stored}
-        old = {column.field.name: column.field.type.encode(facts, written[column][id]) for column in stored}
-        name = table.name, table.names[id]
-        return Order(
-            "", step.action, step.args, [Write("set", *name, new)], [Write("set", *name, old)], undo, repeatable
-        )
+    if (id := _only_desires_of_one(written)) is not None:
+        new, old = {}, {}
+        for column, rows in written.items():
+            if (field := column.field).kind == "desired":
+                table, encode = column.table, field.type.encode
+                new[field.name], old[field.name] = encode(facts, column.data[id]), encode(facts, rows[id])
+        type, name = table.name, table.names[id]
+        writes, inverse = [Write("set", type, name, new)], [Write("set", type, name, old)]
+        return Order("", step.action, step.args, writes, inverse, undo, repeatable)
     inverse = part_of(facts, codec.writes_of(facts, written, inverse=True), "desired")
     return Order("", step.action, step.args, codec.writes_of(facts, written), inverse, undo, repeatable)
+
+
+def _only_desires_of_one(written: Delta) -> int | None:
+    """The object's id, if this is the commonest kind of step: one that only sets desired attributes of one object."""
+    table = id = None
+    for column, rows in written.items():
+        if column.field.kind == "desired" and len(rows) == 1 and (id is None or (column.table is table and id in rows)):
+            table, (id,) = column.table, rows
+        elif column.field.kind != "derived" or column is column.table.exists:
+            return None
+    return id

@@ -60,13 +60,15 @@ class Column:
 
     def write(self, id: int, value: Any) -> None:
         """Sets a value under the undo log, and keeps up what derives from it."""
-        old = self.data[id]
-        if self.watched:
-            self.put(id, value)
-        else:
-            self.data[id] = value
+        data = self.data
+        old = data[id]
+        if not self.watched:
+            data[id] = value
+            self.facts.log.append((self, id, old))
+            return
+        self.put(id, value)
         self.facts.log.append((self, id, old))
-        if self.watched and old != value:
+        if old != value:
             for trigger in self.field.triggers:
                 trigger(self.facts, id, old)
 
@@ -265,7 +267,11 @@ class Facts:
     @contextmanager
     def as_of(self, mark: int, unread: Container[Column] = ()) -> Iterator[None]:
         """Shows, for reading only, the facts as they were at a mark. Columns that stay `unread` are spared the work."""
-        with self.showing({column: rows for column, rows in self.written(mark).items() if column not in unread}):
+        earlier: Delta = defaultdict(dict)
+        for column, id, old in reversed(self.log[mark:]):
+            if column not in unread:
+                earlier[column][id] = old
+        with self.showing(earlier):
             yield
 
     @contextmanager

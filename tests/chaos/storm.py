@@ -5,6 +5,7 @@ from contextlib import suppress
 from random import Random
 
 from cmape import assembly
+from cmape.apps.slicing.terms import Profile, Terms, Throughput
 from cmape.errors import InputError
 from cmape.knowledge.errors import Unavailable
 from cmape.knowledge.store import KnowledgeBase
@@ -18,6 +19,7 @@ CRASHES = ["before its commit", "after any commit", "before sending", "after sen
 WEIGHTS = {
     "request_slice": 30,
     "release_slice": 8,
+    "amend_slice": 15,
     "add_flow": 10,
     "withdraw_flow": 10,
     "drain": 6,
@@ -158,8 +160,8 @@ class Storm:
             assert not self.loop.executor.journal.touchers
         if self.certain:
             assert self.backend.world["Service"]["drained"].array.sum() < 2, "a guard was broken on the network"
-        subjects = [(r.change.intent, *r.change.subject) for r in runs.values() if r.change.subject and not r.change.by]
-        subjects = [subject for subject in subjects if len(subject) == 2]
+        alone = [run.change for run in runs.values() if len(run.change.subject) == 1 and not run.change.by]
+        subjects = [(change.intent, *change.subject) for change in alone if "together" not in change.decision]
         assert len(subjects) == len(set(subjects)), "two changes for one object"
         for name in [name for name, answer in self.requests.items() if answer.done()]:
             self.requests.pop(name).result()
@@ -178,7 +180,7 @@ class Storm:
         for _ in range(2):
             self.resume("")
             self.advance(self.now + CALM / 3)
-        for name in ("flows-connected", "flows-withdrawn", "slices-released", "slices-decided"):
+        for name in ("flows-connected", "flows-withdrawn", "slices-released", "slices-decided", "slices-amended"):
             for violation in self.loop.analyzer.trackers[name].violations.values():
                 assert violation.why.startswith("held back"), f"{name}{violation.subject} is stuck: {violation.why}"
         self.reload("", self.setups[0])
@@ -215,7 +217,24 @@ class Storm:
 
     def request_slice(self, name):
         values = {"sst": self.random.choice([1, 1, 2, 3]), "duration": self.random.uniform(1, 120)}
+        values |= {"priority": self.random.choice([0, 0, 1, 2]), "profile": self.profile()}
         self.requests[name] = self.ask(lambda loop: loop.facts.create("Slice", name, values))
+
+    def profile(self):
+        uplink = self.random.choice([None, Throughput(20_000)])
+        users = self.random.choice([2_000, 40_000])
+        return self.random.choice([None, Profile(maxNumberofUEs=users, uLThptPerSlice=uplink)])
+
+    def amend_slice(self, _):
+        wanted, choice = Terms(self.random.uniform(1, 120), None, self.profile()), self.random.random()
+
+        def request(loop):
+            slices = loop.facts["Slice"]
+            live = [id for id in slices.members if slices["status"].data[id] == "admitted"]
+            if live := [id for id in live if not loop.executor.working_on("Slice", slices.names[id])]:
+                slices["wanted"].write(live[int(choice * len(live))], wanted)
+
+        self.ask(request)
 
     def release_slice(self, _):
         self.edit("Slice", expires=self.now)

@@ -67,7 +67,9 @@ def editions():
                 "mode": mode,
                 "backend": {"scenario": "all.yaml"},
                 "domains": [str(catalogue.shipped_folder("domains")), "all.yaml"],
-                "policies": [str(shipped), "all.yaml"] if number == 3 else ["eager.yaml", str(shipped / "slicing.yaml"), "all.yaml"],
+                "policies": [str(shipped), "all.yaml"]
+                if number == 3
+                else ["eager.yaml", str(shipped / "slicing.yaml"), "all.yaml"],
                 "approve_within": 40,
                 "retention": 200,
             }

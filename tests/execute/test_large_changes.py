@@ -24,7 +24,7 @@ def served(rig):
 def test_flows_cut_off_together_share_one_change_that_each_finds_in_its_history(tmp_path):
     rig = Rig(tmp_path, network(LINKS, FLOWS, cut("A-B"))).run(5)
     (change,) = rig.changes(subject="f7")
-    assert (rig.story(), rig.waves(change.id)) == ([(5, "done", *["reroute"] * 12)], [["reroute"] * 12])
+    assert (rig.story(), rig.waves(change.id)) == ([(5, "done", *["place"] * 12)], [["place"] * 12])
     assert served(rig) == set(NAMES)
 
 
@@ -69,7 +69,7 @@ def test_a_higher_priority_that_needs_a_plan_of_its_own_is_served_before_the_low
 
 @pytest.mark.parametrize("kind", ["refused-step", "lost-step", "partial-step"])
 def test_steps_that_fail_are_taken_back_alone_and_tried_again(tmp_path, kind):
-    fault = {"kind": kind, "chance": 0.3, "action": "reroute", "until": 5.5}
+    fault = {"kind": kind, "chance": 0.3, "action": "place", "until": 5.5}
     rig = Rig(tmp_path, network(LINKS, FLOWS, cut("A-B"), faults=[fault])).run(5.9)
     change = rig.knowledge.change(1)
     done = {order.args[0] for order in change.waves[0].orders if order.result == "done"}
@@ -115,12 +115,19 @@ def test_a_crash_in_the_middle_finishes_the_change(tmp_path, cycles):
 @pytest.mark.parametrize(
     ("new", "cause"),
     [
-        ('table: "restorations(group)", action: rerout', "did you mean 'reroute'"),
+        ('table: "restorations(group)", action: plac', "did you mean 'place'"),
         ('table: "restorations(group)", action: throttle', r"records of \(Flow, rate\)"),
         ('table: "restorations(group)", action: set_weight', "takes a Flow first"),
     ],
 )
 def test_a_table_that_does_not_suit_its_action_is_refused(tmp_path, new, cause):
-    config = edited(tmp_path, ("policies", "routing", 'table: "restorations(group)", action: reroute', new))
+    config = edited(tmp_path, ("policies", "routing", 'table: "restorations(group)", action: place', new))
     with pytest.raises(InputError, match=cause):
         Rig(tmp_path, network(LINKS, FLOWS), config=config)
+
+
+def test_flows_that_find_no_room_are_connected_under_limits_at_once_and_get_their_fair_share_later(tmp_path):
+    rig = Rig(tmp_path, network("A-B:100:1 A-C:9:1 C-B:9:1", FLOWS, cut("A-B"))).run(5)
+    assert [len(change.subject) for change in rig.changes()] == [12]
+    assert sorted(delivered(rig).values()) == [0] * 7 + [1] + [2] * 4
+    assert set(delivered(rig.run(60)).values()) == {0.75}

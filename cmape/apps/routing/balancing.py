@@ -22,6 +22,8 @@ _FULL = 1 - 1e-6
 _OVERLOADED = 1.01
 # Less traffic cut off is a gain if it is this part of what is cut, and this part of all traffic.
 _LESS_CUT, _LEAST_CUT = 0.1, 1e-4
+# So is as much traffic for flows whose limits grow by this factor, even if others pay for it.
+_FAIRER = 1.5
 # A few flows that can fit at all do so within this many of the solver's rounds.
 _RELIEF_ROUNDS = 8
 
@@ -82,6 +84,9 @@ def rebalance(facts: Facts, goal: float, gain: float) -> tuple[Move, ...]:
     after, least = case.after(facts, moves), _LEAST_CUT * rate.sum()
     if overloaded:
         return moves if after.peak(rate) < case.peak(rate) * _FULL or after.cut(rate) < case.cut(rate) - least else ()
+    sent, was = np.minimum(rate, after.limit), np.minimum(rate, case.limit)
+    if (sent - was)[sent > _FAIRER * was].sum() > max(_LESS_CUT * case.cut(rate), least):
+        return moves
     if after.cut(rate) > case.cut(rate) + least:
         return ()
     # Limits are set anew for each forecast, so only the paths are compared on it.

@@ -150,6 +150,28 @@ def _rebook_over(facts: Facts, link: int, _: Any = None) -> None:
         _rebook(facts, flow)
 
 
+def _rebook_after_up(facts: Facts, link: int, _: Any) -> None:
+    """A failure only takes legs away, so the bookings of all its flows are given back in one go."""
+    flows, links = facts.tables["Flow"].columns, facts.tables["Link"].columns
+    if links["alive"].data[link]:
+        _rebook_over(facts, link)
+        return
+    over, forth, back = sorted(flows["paths"].index("Link")[link]), 2 * link, 2 * link + 1
+    for name, sums in (("_ahead", "ahead"), ("_legs", "booked")):
+        own, dead = flows[name], list[Leg]()
+        for flow in over:
+            if lost := [leg for leg in own.data[flow] if forth in leg[0] or back in leg[0]]:
+                dead += lost
+                own.write(flow, tuple([leg for leg in own.data[flow] if leg not in lost]))
+        for arc, amount in by_arc(dead).items():
+            column = links[f"{sums}_ba" if arc & 1 else f"{sums}_ab"]
+            column.write(arc >> 1, column.data[arc >> 1] - amount)
+    for flow in over:
+        if not flows["igp"].data[flow]:
+            keep(flows["connected"], flow, False)
+            keep(flows["sending"], flow, float(sum([leg[2] for leg in flows["_legs"].data[flow]])))
+
+
 def _assess_link(facts: Facts, link: int, _: Any = None) -> None:
     links, nodes = facts["Link"], facts["Node"]
     ends = links["a"].data[link], links["b"].data[link]
@@ -188,6 +210,7 @@ TRIGGERS = [
     Trigger(["Flow.rate"], follow_rate),
     Trigger(["Flow.rate", "Flow.limit"], _reweigh),
     Trigger(["Link.up", "Link.a", "Link.b", "Link.drained", "Link.last_seen"], _assess_link),
-    Trigger(["Link.up", "Link.a", "Link.b", "Link.drained"], _rebook_over),
+    Trigger(["Link.up"], _rebook_after_up),
+    Trigger(["Link.a", "Link.b", "Link.drained"], _rebook_over),
     Trigger(["Node.up", "Node.drained", "Node.last_seen"], _assess_node),
 ]

@@ -57,7 +57,13 @@ FUNCTIONS = [
     declare(
         restoring.failovers, _FLOW, _PATHS, [*_SEARCH, "flow.backup"], "its live paths, and the rest on its backup"
     ),
-    declare(restoring.restorations, _GROUP, _SHIFTS, [*_ALL, "Flow.backup"], "a backup or a detour with room for each"),
+    declare(
+        restoring.restorations,
+        _GROUP,
+        "list[Move]",
+        [*_ALL, "Flow.backup"],
+        "a backup or a detour for each, limited if need be",
+    ),
     declare(restoring.homecomings, _GROUP, _SHIFTS, ["Flow.home"], "each flow with its home"),
     declare(backups.covered, _FLOW, "bool", _FATE, "whether its backup is usable and shares no link or risk with it"),
     declare(backups.backup_is_stale, _FLOW, "bool", _FATE, "whether its backup is unusable, or another is safer"),

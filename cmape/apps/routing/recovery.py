@@ -71,8 +71,9 @@ def last_resorts(facts: Facts, flow: int) -> tuple[Route, ...]:
     space, links = Space.for_flow(facts, flow), facts["Link"]
     shunned = np.isinf(space.weight) | np.isinf(space.room).reshape(-1, 2).any(axis=1)
     live = links["alive"].array & ~links["silent"].array
-    space.weight = np.where(live, links["delay"].array + _RELUCTANCE * shunned, math.inf)
-    space.room, space.max_delay = free_room(facts), math.inf
+    # Under a delay bound, the weights must be the true delays.
+    reluctance = _RELUCTANCE * shunned * (space.max_delay == math.inf)
+    space.weight, space.room = np.where(live, links["delay"].array + reluctance, math.inf), free_room(facts)
     space.give_back(booked_by(facts, flow))
     if parts := space.spread(source, target, need):
         return _routes(parts, need)

@@ -8,11 +8,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from cmape.apps.routing.bookings import Path, Paths, joins, legs_of
+from cmape.apps.routing.ordering import Move
 from cmape.apps.routing.room import Space, delay_of, kernels
 from cmape.language.facts import Facts
 
 if TYPE_CHECKING:
+    from cmape.network.paths import Path as Way
     from cmape.network.paths import Tree
+
+# The bit/s that are kept back when shares are scaled, so that rounding adds to no link.
+_ROUNDING = 64
 
 
 class Shift(NamedTuple):
@@ -22,27 +27,36 @@ class Shift(NamedTuple):
     paths: Paths
 
 
-def restorations(facts: Facts, group: Sequence[int]) -> tuple[Shift, ...]:
+def restorations(facts: Facts, group: Sequence[int]) -> tuple[Move, ...]:
     """What each flow has lost goes on its backup, or else on the shortest path with room. Live paths stay.
 
-    A flow that has no such path is left out. One that is draining moves as a whole.
+    A flow that is draining moves as a whole, and one that is limited stays where it is. One that is cut off and finds
+    no room is limited to its live paths or to the widest, unless a lower priority exists that might give way.
     """
-    flows, shifts = facts.tables["Flow"].columns, []
-    names = "source", "target", "rate", "paths", "backup", "max_delay", "connected", "draining"
-    source, target, rate, paths, backup, max_delay, connected, draining = (flows[name].data for name in names)
+    table, moves = facts["Flow"], []
+    names = "source", "target", "rate", "priority", "paths", "backup", "max_delay", "connected", "draining"
+    source, target, rate, priority, paths, backup, max_delay, connected, draining = (table[n].data for n in names)
     finder = _Finder(facts, [end[flow] for end in (source, target) for flow in group])
+    lowest = table["priority"].array[table.exists.array].min(initial=priority[group[0]]) if group else 0
     for flow in group:
         if connected[flow] and not draining[flow]:
-            shifts.append(Shift(flow, paths[flow]))
+            moves.append(Move(flow, paths[flow], math.inf))
             continue
-        kept = live_part(facts, flow) if len(paths[flow]) > 1 and not draining[flow] else ()
+        kept = _live_part(facts, flow) if len(paths[flow]) > 1 and not draining[flow] else ()
         lost = 1 - sum([path.share for path in kept]) if kept else 1.0
-        need = lost * rate[flow]
-        spare = backup[flow][0] if backup[flow] and joins(backup[flow], source[flow], target[flow]) else None
-        way = finder.take(spare, need, max_delay[flow]) if spare else None
-        if way := way or finder.find(source[flow], target[flow], need, max_delay[flow]):
-            shifts.append(Shift(flow, with_share(kept, way, lost)))
-    return tuple(shifts)
+        need, ends = lost * rate[flow], (source[flow], target[flow])
+        finder.space.max_delay = max_delay[flow]
+        path = finder.take(backup[flow][0], need) if backup[flow] and joins(backup[flow], *ends) else None
+        if path := path or finder.find(*ends, need):
+            moves.append(Move(flow, _with_share(kept, path, lost), math.inf))
+        elif connected[flow] or priority[flow] > lowest:
+            continue
+        elif kept:
+            rest = tuple([path._replace(share=path.share / (1 - lost)) for path in kept])
+            moves.append(Move(flow, rest, max(0.0, table["sending"].data[flow] - _ROUNDING)))
+        elif rationed := finder.ration(*ends, need):
+            moves.append(Move(flow, (rationed[0],), rationed[1]))
+    return tuple(moves)
 
 
 def homecomings(facts: Facts, group: Sequence[int]) -> tuple[Shift, ...]:
@@ -52,15 +66,15 @@ def homecomings(facts: Facts, group: Sequence[int]) -> tuple[Shift, ...]:
 
 def failovers(facts: Facts, flow: int) -> tuple[Paths, ...]:
     """The flow's live paths, with the rest of it on its backup if that is usable and has room."""
-    flows, kept = facts.tables["Flow"].columns, live_part(facts, flow)
-    lost = 1 - sum(path.share for path in kept)
+    flows, kept, finder = facts["Flow"], _live_part(facts, flow), _Finder(facts)
+    lost, finder.space.max_delay = 1 - sum(path.share for path in kept), flows["max_delay"].data[flow]
     for spare in flows["backup"].data[flow][:1] if lost > 1e-9 else ():
-        if way := _Finder(facts).take(spare, lost * flows["rate"].data[flow], flows["max_delay"].data[flow]):
-            return (with_share(kept, way, lost),)
+        if finder.take(spare, lost * flows["rate"].data[flow]):
+            return (_with_share(kept, spare, lost),)
     return ()
 
 
-def live_part(facts: Facts, flow: int) -> Paths:
+def _live_part(facts: Facts, flow: int) -> Paths:
     flows = facts.tables["Flow"].columns
     paths: Paths = flows["paths"].data[flow]
     if not joins(paths, flows["source"].data[flow], flows["target"].data[flow]):
@@ -68,55 +82,74 @@ def live_part(facts: Facts, flow: int) -> Paths:
     return tuple([path for path in paths if legs_of(facts, (path,), 0.0)])
 
 
-def with_share(paths: Paths, way: tuple[tuple[int, ...], tuple[int, ...]], share: float) -> Paths:
-    """The paths with that much more on a way, given as nodes and links."""
+def _with_share(paths: Paths, new: Path, share: float) -> Paths:
+    """The paths, with that much more on the way of a new one."""
     if not paths:
-        return (Path(*way, share),)
-    more = sum(path.share for path in paths if path.links == way[1])
-    return (*(path for path in paths if path.links != way[1]), Path(*way, share + more))
+        return (new,)
+    share += sum(path.share for path in paths if path.links == new.links)
+    return (*(path for path in paths if path.links != new.links), new._replace(share=share))
 
 
 class _Finder:
-    """One tree of shortest paths serves all flows from or to a node, for as long as its paths have room.
+    """Gives out paths within the `max_delay` of its `space`, and takes their traffic off its room.
 
-    A flow uses the tree of the end that occurs more often among `ends`.
+    One tree of shortest paths serves all flows from or to a node, for as long as its paths have room. A flow uses
+    the tree of the end that occurs more often among `ends`.
     """
 
     def __init__(self, facts: Facts, ends: Sequence[int] = ()) -> None:
-        self._facts, self._space, self._ends = facts, Space.of(facts), Counter(ends)
-        self._room, self._weight = self._space.room.data, self._space.weight.data
+        self.space = Space.of(facts)
+        self._facts, self._ends, self._room = facts, Counter(ends), self.space.room.data
         self._trees: dict[int, Tree] = {}
+        # For a source whose search has failed, the paths that still had any room then.
+        self._reach: dict[int, Tree] = {}
 
-    def take(self, path: Path, need: float, max_delay: float) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-        """Books a given path, if it is usable, quick enough and has room."""
-        legs = legs_of(self._facts, (path,), 0.0)
-        usable = legs and all(self._weight[link] < math.inf for link in path.links)
-        if usable and delay_of(self._facts, path.links) <= max_delay and self._book(legs[0].arcs, need):
-            return path.nodes, path.links
-        return None
+    def take(self, path: Path, need: float) -> Path | None:
+        """A given path, if it is usable and has room."""
+        legs, space = legs_of(self._facts, (path,), 0.0), self.space
+        usable = legs and max(map(space.weight.item, path.links), default=0.0) < math.inf
+        quick = usable and delay_of(self._facts, path.links) <= space.max_delay
+        return path if quick and self._book(legs[0].arcs, need) else None
 
-    def find(
-        self, source: int, target: int, need: float, max_delay: float
-    ) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-        """Books the shortest path with room."""
-        space, back = self._space, self._ends[target] > self._ends[source]
+    def find(self, source: int, target: int, need: float) -> Path | None:
+        """The shortest path with room."""
+        way = self._shortest(source, target)
+        if way and not self._book(way.arcs, need):
+            way = self.space.shortest(source, target, need) if self._may_reach(source, target) else None
+            if way:
+                self._book(way.arcs, need)
+        return Path(way.nodes, way.links, 1.0) if way else None
+
+    def ration(self, source: int, target: int, need: float) -> tuple[Path, float] | None:
+        """The widest path and its room or, if all are full, the shortest and 0."""
+        space = self.space
+        parts = space.spread(source, target, need, 1) if self._may_reach(source, target) else []
+        way, limit = parts[0] if parts else (self._shortest(source, target), 0.0)
+        if way is None:
+            return None
+        if not parts and self._may_reach(source, target):
+            self._reach[source] = kernels().shortest_tree(space.graph, source, space.weight, space.room, 1.0)
+        space.take(way.arcs, limit)
+        return Path(way.nodes, way.links, 1.0), limit
+
+    def _may_reach(self, source: int, target: int) -> bool:
+        return source not in self._reach or self._reach[source].hops.item(target) >= 0
+
+    def _shortest(self, source: int, target: int) -> Way | None:
+        """Whatever the room."""
+        space, back = self.space, self._ends[target] > self._ends[source]
         root, leaf = (target, source) if back else (source, target)
         if (tree := self._trees.get(root)) is None:
             tree = self._trees[root] = kernels().shortest_tree(space.graph, root, space.weight, space.room, -math.inf)
-        if (way := tree.path(leaf)) is None or tree.distance.item(leaf) > max_delay + 1e-9:
+        if (way := tree.path(leaf)) is None or tree.distance.item(leaf) > space.max_delay + 1e-9:
             return None
-        if self._book([arc ^ 1 for arc in way.arcs] if back else way.arcs, need):
-            return (way.nodes[::-1], way.links[::-1]) if back else (way.nodes, way.links)
-        space.max_delay = max_delay
-        if (way := space.shortest(source, target, need)) is None:
-            return None
-        self._book(way.arcs, need)
-        return way.nodes, way.links
+        return type(way)(way.nodes[::-1], way.links[::-1], tuple([arc ^ 1 for arc in way.arcs[::-1]])) if back else way
 
     def _book(self, arcs: Sequence[int], need: float) -> bool:
         room = self._room
-        if min(map(room.__getitem__, arcs), default=need) < need:
-            return False
+        for arc in arcs:
+            if room[arc] < need:
+                return False
         for arc in arcs:
             room[arc] -= need  # type: ignore[call-overload]
         return True

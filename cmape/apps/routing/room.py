@@ -193,16 +193,18 @@ class Space:
             return None
         return way
 
-    def spread(self, source: int, target: int, need: float) -> list[tuple[Way, float]]:
-        """Up to `MOST_PATHS` ways with an amount for each, widest first, that carry as much of `need` as they can."""
+    def spread(self, source: int, target: int, need: float, most: int = MOST_PATHS) -> list[tuple[Way, float]]:
+        """Up to `most` ways with an amount for each, widest first, that carry as much of `need` as they can."""
         left = Space(self.graph, self.weight, self.room.copy(), self.max_delay)
         parts: list[tuple[Way, float]] = []
-        while need > 0 and len(parts) < MOST_PATHS:
+        while need > 0 and len(parts) < most:
             widest = kernels().widest_path(self.graph, source, target, self.weight, left.room, 1.0)
             if widest is None:
                 break
             # Where the wide ways are too slow, a narrow one may be quick enough.
-            way = left.shortest(source, target, min(widest[1], need)) or left.shortest(source, target, 1.0)
+            direct = widest[1] <= need and self.max_delay == math.inf
+            way = widest[0] if direct else left.shortest(source, target, min(widest[1], need))
+            way = way or left.shortest(source, target, 1.0)
             if way is None:
                 break
             amount = float(left.room[list(way.arcs)].min(initial=need))

@@ -100,7 +100,7 @@ class SimulatedBackend:
         stage = self._stage
         stage.compile(start)
         self._settle()
-        stage.world.rebuild(start.domain.schema, start.apps, codec.dump(stage.facts))
+        stage.world.rebuild(start.domain.schema, start.apps)
         self._advance(start.now)
         self.follow(start.edits)
         self._settle()

@@ -10,7 +10,6 @@ from cmape.backends.simulated.repairs import Repairs
 from cmape.backends.simulated.script import FRESH_NAME, Fault, Script
 from cmape.backends.simulated.world import World
 from cmape.contracts import Start
-from cmape.language import codec
 from cmape.language.documents.scenario import ScenarioSpec
 from cmape.language.expressions.code import Expression
 from cmape.language.facts import Facts
@@ -41,7 +40,7 @@ class Stage:
         self.resumed = "time" in start.memory
         self.agenda = Agenda(start.now, self.memory.get("time", 0.0))
         self.dice = Dice(start.seed)
-        self.world = World(start.domain.schema, start.apps, codec.dump(start.facts))
+        self.world = World(start.facts, start.apps)
         self.repairs = Repairs(self.world, self.agenda, self.memory)
         self.compile(start)
 

@@ -19,18 +19,21 @@ Key = tuple[str, str]
 class World:
     """`foreign` objects are someone else's: the loop never hears of them. `errors` has the first from each place."""
 
-    def __init__(self, schema: Schema, apps: Sequence[App], objects: Sequence[Write]) -> None:
+    def __init__(self, facts: Facts, apps: Sequence[App]) -> None:
+        """It begins as a copy of some facts."""
         self.foreign: set[Key] = set()
         self.errors: dict[Place | None, InputError] = {}
         self.revision = 0
-        self.rebuild(schema, apps, objects)
-
-    def rebuild(self, schema: Schema, apps: Sequence[App], objects: Sequence[Write]) -> None:
-        self.facts, self.apps = Facts(schema), apps
-        codec.apply(self.facts, objects)
-        self.facts.commit()
+        self.facts, self.apps = Facts.from_snapshot(facts.schema, facts.snapshot()), apps
         self._announced: Delta = {}
         self._rebuilt = True
+
+    def rebuild(self, schema: Schema, apps: Sequence[App]) -> None:
+        """Carries its objects over to another schema."""
+        objects, self.facts, self.apps = codec.dump(self.facts), Facts(schema), apps
+        codec.apply(self.facts, objects)
+        self.facts.commit()
+        self._announced, self._rebuilt = {}, True
 
     @property
     def unsettled(self) -> bool:

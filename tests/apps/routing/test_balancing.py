@@ -80,11 +80,11 @@ def test_pins_delay_bounds_and_drains_are_honoured(tmp_path):
     assert busiest(rig) < 0.9
 
 
-def test_recovery_meets_a_delay_bound_with_a_limit_and_breaks_it_only_to_stay_connected(tmp_path):
+def test_recovery_never_breaks_a_delay_bound(tmp_path):
     scenario = network("A-B:10:1 A-C:4:1 C-B:4:1 A-D:9:5 D-B:9:5", "f:A-B:6:0", cut("A-B"), cut("A-C", at=20))
     rig = Rig(tmp_path, with_flows(scenario, f={"max_delay": "2ms"})).run(19)
     assert (ways(rig, "f"), delivered(rig)) == ({"ACB": 1}, {"f": 4})
-    assert (ways(rig.run(21), "f"), delivered(rig)) == ({"ADB": 1}, {"f": 6})
+    assert (ways(rig.run(21), "f"), delivered(rig)) == ({"ACB": 1}, {"f": 0})
 
 
 def test_a_pinned_flow_leaves_only_a_dead_path_and_returns_to_it(tmp_path):

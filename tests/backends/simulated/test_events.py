@@ -169,7 +169,7 @@ def test_a_clock_step_plays_a_bounded_number_of_events_at_their_own_times(rig):
 def test_memory_stays_small_and_an_idle_poll_sends_nothing(rig):
     net = rig(BUSY).run(20_000)
     assert len(net.memory) < 25
-    assert net.poll(20_000)[1:] == ([], [], {})
+    assert net.poll(20_000)[1:] == ([], [], {}, False)
 
 
 def test_an_expression_with_no_value_is_logged_once_and_skipped(rig, caplog):
