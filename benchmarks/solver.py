@@ -4,8 +4,11 @@ It needs CMAPE_DATA. Loads are recomputed from the paths and bounds from the pri
 """
 
 import csv
+import math
+import multiprocessing
 import os
 import resource
+import signal
 import statistics
 import subprocess
 import sys
@@ -21,6 +24,7 @@ from cmape.network.problem import Flows, Network
 from tests.network import oracle
 
 PEER_FROM_NODES = 100
+PEER_STOPS_AT = 75  # times our own time
 
 
 def timed(call: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, float]:
@@ -38,16 +42,27 @@ def checked(network: Network, flows: Flows, solution: Solution, reference: dict[
     return f"MLU {mlu:.4f}, {above:.2%} above the reference, {mlu / bound - 1:.2%} above its own bound"
 
 
-def beside_highs(instance: Instance, seconds: float) -> str:
-    """The faster of simplex and the interior point method. Each is stopped after 30 s."""
-    runs = []
-    for method in ("ipm", "simplex"):
-        highs = oracle.mlu_program(instance.network, instance.flows)
-        highs.setOptionValue("solver", method)
-        runs.append(timed(oracle.optimum, highs))
-    value, peer = min(runs, key=lambda run: run[1])
-    over = "over " * (value is None)
-    return f"HiGHS {over}{peer:.1f} s, {over}{peer / seconds:.0f} times as long"
+def run_highs(instance: Instance, method: str, limit: float, seconds: Any) -> None:
+    """In a process of its own, which ends at the limit of CPU time. HiGHS's own limit is on the wall clock."""
+    highs = oracle.mlu_program(instance.network, instance.flows)
+    highs.setOptionValue("solver", method)
+    highs.setOptionValue("time_limit", math.inf)
+    signal.setitimer(signal.ITIMER_PROF, limit)
+    seconds.value = timed(oracle.optimum, highs)[1]
+
+
+def beside_highs(instance: Instance, own: float) -> str:
+    """The faster of simplex and the interior point method, solving alone."""
+    limit, processes = min(30.0, PEER_STOPS_AT * own), multiprocessing.get_context("fork")
+    seconds = processes.Value("d", limit)
+    for method in ("simplex", "ipm"):
+        process = processes.Process(target=run_highs, args=(instance, method, seconds.value, seconds))
+        process.start()
+        process.join()
+        if process.exitcode not in (0, -signal.SIGPROF):
+            raise RuntimeError(f"HiGHS ended with status {process.exitcode}")
+    stopped = "not finished after " * (seconds.value == limit)
+    return f"HiGHS {stopped}{seconds.value:.1f} s, {seconds.value / own:.0f} times as long"
 
 
 def failures(instance: Instance, before: Solution, cases: list[dict[str, str]]) -> list[float]:

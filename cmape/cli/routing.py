@@ -1,5 +1,6 @@
 """`cmape route` and `cmape what-if`. Each imports what it needs when it runs."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -42,6 +43,18 @@ class Kind(StrEnum):
     risk = "risk"
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Looking for cycles among Numba's objects and a million flows and paths would take much of the command's time."""
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collections()
 def route(
     topology: Annotated[str, Argument(help=_TOPOLOGY)],
     demands: Demands = None,
@@ -69,15 +82,14 @@ def route(
     if weights and objective is Objective.fair:
         raise InputError("weights set no limits, so with --weights the objective is utilisation or throughput")
     near, factor, kept = _gap(gap), _scale(scale), _amount("--floor", floor, "float", 0, 1)
-    with _without_collections():
-        from cmape.experiments import route as offline
+    from cmape.experiments import route as offline
 
-        instance = _from_files(topology, demands, capacity, at, seed).scaled(factor)
-        if weights:
-            answer = offline.weights(instance, objective.value, max_changes, max_weight, moves, seed)
-        else:
-            answer = offline.routes(instance, objective.value, near, rounds, kept)
-        _show(answer, json, routing_text.weights if weights else routing_text.routes)
+    instance = _from_files(topology, demands, capacity, at, seed).scaled(factor)
+    if weights:
+        answer = offline.weights(instance, objective.value, max_changes, max_weight, moves, seed)
+    else:
+        answer = offline.routes(instance, objective.value, near, rounds, kept)
+    _show(answer, json, routing_text.weights if weights else routing_text.routes)
 
 
 def what_if(
@@ -169,16 +181,6 @@ def _from_daemon(url: str | None, state_dir: Path | None) -> "Instance":
     from cmape.experiments.instances import from_facts
 
     return from_facts(*objects)
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """Looking for cycles among a million objects that have none would take a third of the command's time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def _show(answer: dict[str, Any], json: bool, words: Callable[[dict[str, Any]], Iterable[str]]) -> None:

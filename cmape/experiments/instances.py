@@ -42,6 +42,8 @@ def from_files(files: Files) -> Instance:
     if traffic is None:
         return _invented(topology, files.seed)
     notes = list(topology.notes)
+    if not traffic.demands:
+        notes.append("the input lists no demand")
     if series := traffic.series:
         time = series.times.item(series.rates.sum(axis=1).argmax()) if files.at is None else files.at
         which = "the busiest time" if files.at is None else "the time"

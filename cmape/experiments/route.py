@@ -19,8 +19,10 @@ def routes(instance: Instance, objective: Objective, gap: float, rounds: int, fl
     """The objective matters only where demand does not fit."""
     network, flows = instance.network, instance.flows
     solver.warm(overload=False)
+    ecmp = network.peak(ecmp_load(network, flows))
+    ceiling = min(1.0, ecmp)  # the gap is not to make the result worse than ECMP's
     began = time.perf_counter()
-    solution = balance(network, flows, instance.installed, gap=gap, rounds=rounds)
+    solution = balance(network, flows, instance.installed, gap=gap, rounds=rounds, ceiling=ceiling)
     seconds = time.perf_counter() - began
     if solution.mlu > 1:
         solver.warm()
@@ -36,7 +38,7 @@ def routes(instance: Instance, objective: Objective, gap: float, rounds: int, fl
         listed[id]["limit"] = solution.limit.item(id)
     offered = solution.routing.load(flows.rate, len(network.capacity))
     return {
-        **_summary(instance, offered, solution.lower_bound, seconds),
+        **_summary(instance, offered, solution.lower_bound, ecmp, seconds),
         "rounds": solution.rounds,
         "fits": not (solution.limit < np.inf).any(),
         "delivered": float(np.minimum(flows.rate, solution.limit)[~solution.unreachable].sum()),
@@ -61,9 +63,10 @@ def weights(
     aim: Literal["throughput", "utilisation"] = "throughput" if objective == "throughput" else "utilisation"
     tuning = tune_weights(network, flows, most_changes, objective=aim, highest=highest, moves=moves, seed=seed)
     seconds, tuned = time.perf_counter() - began, network._replace(weight=tuning.weight)
+    ecmp = network.peak(ecmp_load(network, flows))
     arcs, old, new = np.flatnonzero(network.usable), network.weight.astype(np.int64), tuning.weight.astype(np.int64)
     return {
-        **_summary(instance, ecmp_load(tuned, flows), free.lower_bound, seconds),
+        **_summary(instance, ecmp_load(tuned, flows), free.lower_bound, ecmp, seconds),
         "delivered": throughput(tuned, flows)[0],
         "ecmp_delivered": throughput(network, flows)[0],
         "unreachable": instance.named_flows(free.unreachable),
@@ -86,15 +89,14 @@ def _rebalanced(instance: Instance, fair: Solution, gap: float, rounds: int) -> 
     return lowest._replace(rounds=fair.rounds + lowest.rounds)
 
 
-def _summary(instance: Instance, load: Floats, bound: float, seconds: float) -> Json:
-    network = instance.network
-    mlu = network.peak(load)
+def _summary(instance: Instance, load: Floats, bound: float, ecmp: float, seconds: float) -> Json:
+    mlu = instance.network.peak(load)
     return {
         **instance.described(),
         "mlu": mlu,
         "lower_bound": min(bound, mlu),
         "gap": max(0.0, mlu / bound - 1) if bound else None if mlu else 0.0,
-        "ecmp_mlu": network.peak(ecmp_load(network, instance.flows)),
+        "ecmp_mlu": ecmp,
         "seconds": seconds,
         "busiest": instance.busiest(load),
     }

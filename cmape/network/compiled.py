@@ -21,4 +21,5 @@ def kernel(function: _Function) -> _Function:
 
 def step(function: _Function) -> _Function:
     """Compiles a function into the kernels that call it. Python cannot call it."""
-    return cast(_Function, njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return cast(_Function, njit(forceinline=True, **options)(function))

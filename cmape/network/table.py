@@ -19,6 +19,8 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
 _LONGEST_HEADER, _LONGEST_HEADING, _MOST_COLUMNS = 1_000_000, 200, 1000
 _PLAIN = re.compile(r"[0-9]{1,30}(?:\.[0-9]{1,30})?")
+# `2,5` and `0,125` can only be fractions, but `1,500` may be either, and is refused.
+_DECIMAL_COMMA = re.compile(r"^(0|[0-9]+(?!,[0-9]{3}(?![0-9]))),(?=[0-9][^,.]*$)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # A heading may end in the unit of its cells: `delay (ms)`, `capacity [Gbit/s]`, `rate_mbps`.
 _HEADING = re.compile(r"(.*?)(?:[(\[](.*)[)\]]|[ _-]([kmgt]?(?:bps|bit/s|b/s)|[mu]?s))?", re.IGNORECASE | re.DOTALL)
@@ -143,6 +145,7 @@ def read_text(path: Path) -> str:
 def _amount(text: str, unit: str, expected: Literal["rate", "duration", "float"]) -> float:
     if not unit and _PLAIN.fullmatch(text):
         return float(text)
+    text = _DECIMAL_COMMA.sub(r"\1.", text)
     return parse(f"{text} {unit}" if text[-1:].isdigit() else text, expected)
 
 

@@ -59,7 +59,7 @@ class Descent:
     def goal(self, gap: float, enough: float, ceiling: float) -> float:
         """A peak that will do. The gap is narrowed where that may keep it under the ceiling."""
         near = (1 + 0.95 * gap) * self.bound
-        if self.bound <= ceiling < near:
+        if self.bound * (1 - 1e-9) <= ceiling < near:
             near = max(ceiling, (1 + gap / 10) * self.bound)
         return max(near, enough)
 

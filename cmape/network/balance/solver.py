@@ -77,7 +77,9 @@ def balance(
         descent.prove(prices)
         descent.sharpness = _WARM_SHARPNESS
     routing, load = descent.lowest(gap, enough, ceiling, rounds)
-    spare = network.capacity * max(network.peak(load), descent.goal(gap, enough, ceiling)) * NEARLY_ONE - load
+    goal = descent.goal(gap, enough, ceiling)
+    allowed = min(goal, ceiling) if descent.bound * NEARLY_ONE <= ceiling else goal
+    spare = network.capacity * max(network.peak(load), allowed, enough) * NEARLY_ONE - load
     routing, moved = undo(routing, start.routing, flows.rate, spare, start.intact)
     load = _load(network, routing, flows.rate)
     mlu, unlimited = network.peak(load), np.full(len(moved), np.inf)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -24,7 +24,7 @@ class Element(NamedTuple):
 
     place: Place
     keys: dict[str, str]
-    attributes: dict[str, str]
+    attributes: MutableMapping[str, str]
 
     def key(self, name: str) -> str:
         if not self.keys.get(name):

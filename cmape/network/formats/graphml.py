@@ -1,5 +1,6 @@
 """GraphML. It is read with expat and not NetworkX, which knows no line numbers and expands entities."""
 
+from collections import ChainMap
 from pathlib import Path
 from xml.parsers import expat
 
@@ -47,7 +48,7 @@ class _Reader:
         elif tag == "key":
             self._keys[given.get("id", "")] = given.get("attr.name", "").lower()
         elif tag in self.elements and parent == "graph":
-            element = Element(self._place(), given, dict(self._defaults[tag]))
+            element = Element(self._place(), given, ChainMap({}, self._defaults[tag]))
             self.elements[tag].append(element)
         if tag in ("data", "default"):
             self._text.clear()
@@ -58,7 +59,7 @@ class _Reader:
         if tag == "data" and (owner := self._open[-1][2]):
             key = given.get("key", "")
             owner.attributes[self._keys.get(key, key.lower())] = "".join(self._text)
-        elif tag == "default" and self._open[-1][0] == "key" and len(self._keys) < _DEEPEST:
+        elif tag == "default" and self._open[-1][0] == "key":
             declared = self._open[-1][1]
             for kind, defaults in self._defaults.items():
                 if declared.get("for", "all") in (kind, "all"):

@@ -15,6 +15,7 @@ from cmape.network.traffic import Series
 _MOST_RATES = 50_000_000
 _BETWEEN = re.compile(r"\s*(?:->|=>|\N{RIGHTWARDS ARROW}| to |[-_>:/])\s*")
 _UNIX_TIMES_FROM = 1e9
+_SHEET_DAYS = range(36_526, 55_000)  # the years 2000 to 2050, as spreadsheets count days
 
 
 def is_header(cells: list[str], nodes: Collection[str]) -> bool:
@@ -69,24 +70,16 @@ def _ends(title: str, nodes: Collection[str], place: Place) -> tuple[str, str]:
     raise InputError(f"the column {title[:80]!r} does not name one pair of nodes; write it as in A->B", place)
 
 
-class _Samples:
-    """Rates by time and flow, in any order."""
+class Times:
+    """Reads the `time` column of one file. `dated` and `place` are those of the latest cell."""
 
     def __init__(self) -> None:
-        self._moments: dict[str, float] = {}
-        self._rates: dict[float, dict[int, float]] = {}
-        self._dated: bool | None = None
-        self._place = Place("", 1, 1)
+        self.dated: bool | None = None
+        self.place = Place("", 1, 1)
 
-    def add(self, row: Row, flow: int, rate: float) -> None:
-        if (moment := self._moments.get(text := row.text("time"))) is None:
-            moment = self._moments[text] = self._moment(row)
-        if flow in (rates := self._rates.setdefault(moment, {})):
-            raise InputError(f"a second rate for the same flow at {text}", row.place("time"))
-        rates[flow] = rate
-
-    def _moment(self, row: Row) -> float:
-        text, self._place = row.text("time"), row.place("time")
+    def moment(self, row: Row) -> float:
+        """Seconds from the start or, for a date, Unix time."""
+        text, self.place = row.text("time"), row.place("time")
         try:
             if dated := bool(re.match(r"\d{4}-\d\d-\d\d", text)):
                 stamp = datetime.fromisoformat(text)
@@ -97,22 +90,41 @@ class _Samples:
                 moment = row.amount("time", "duration")
         except (ValueError, OverflowError, InputError):
             cause = f"{text[:40]!r} is not a time such as 300, 5 min, 14:30 or 2030-01-31T14:30"
-            raise InputError(cause, self._place) from None
-        if self._dated not in (None, dated):
-            raise InputError("times are either all dates or all counted from the start", self._place)
-        self._dated = dated
+            raise InputError(cause, self.place) from None
+        if self.dated is None and int(moment) in _SHEET_DAYS and not (":" in text or row.has_unit("time")):
+            cause = f"{text} may be a spreadsheet's day number; write times as 2030-01-31T14:30, or as {text}s"
+            raise InputError(cause, self.place)
+        if self.dated not in (None, dated):
+            raise InputError("times are either all dates or all counted from the start", self.place)
+        self.dated = dated
         return moment
+
+
+class _Samples:
+    """Rates by time and flow, in any order."""
+
+    def __init__(self) -> None:
+        self._moments: dict[str, float] = {}
+        self._rates: dict[float, dict[int, float]] = {}
+        self._times = Times()
+
+    def add(self, row: Row, flow: int, rate: float) -> None:
+        if (moment := self._moments.get(text := row.text("time"))) is None:
+            moment = self._moments[text] = self._times.moment(row)
+        if flow in (rates := self._rates.setdefault(moment, {})):
+            raise InputError(f"a second rate for the same flow at {text}", row.place("time"))
+        rates[flow] = rate
 
     def series(self, flows: int) -> Series | None:
         """A flow keeps a rate until its next, and has none before its first. Dates count from the earliest."""
         if not self._rates:
             return None
         if len(self._rates) * flows > _MOST_RATES:
-            raise InputError(f"times multiplied by flows must stay under {_MOST_RATES:,}", self._place)
+            raise InputError(f"times multiplied by flows must stay under {_MOST_RATES:,}", self._times.place)
         moments = sorted(self._rates)
         rates = np.zeros((len(moments), flows))
         for step, moment in enumerate(moments):
             rates[step] = rates[max(step - 1, 0)]
             rates[step, list(self._rates[moment])] = list(self._rates[moment].values())
-        origin = moments[0] if self._dated or moments[0] >= _UNIX_TIMES_FROM else 0.0
+        origin = moments[0] if self._times.dated or moments[0] >= _UNIX_TIMES_FROM else 0.0
         return Series(np.array(moments) - origin, rates)

@@ -154,6 +154,8 @@ def test_a_time_series_holds_each_rate_until_the_next(tmp_path, text):
         ("time,A-B\n01/02/2030,1\n", ":2:1: '01/02/2030' is not a time"),
         ("time,A-B\n0,1\n2030-01-01,1\n", ":3:1: times are either all dates"),
         ("time,from,to,rate\n0,A,B,1\n0s,A,B,2\n", ":3:1: a second rate"),
+        ("time,A-B\n47496.25,1\n", ":2:1: 47496.25 may be a spreadsheet's day"),
+        ("from;to;rate\nA;B;2,5G\nA;B;0,125\nA;B;1,500\n", ":4:3: rate: '1,500' is not a number"),
         ("x,y\n1,2\n", ":1:1: no column 'from'.* matrix"),
     ],
 )
