@@ -1,6 +1,6 @@
 """What is installed: the apps, backends and agents of the entry points, and the shipped YAML."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
@@ -33,6 +33,11 @@ def plugin(group: Group, name: str) -> Any:
     if name not in installed(group):
         raise unknown(group.removesuffix("s"), name, installed(group), place_of(name))
     return installed(group)[name].load()
+
+
+def apps_reading(keys: Set[str]) -> list[str]:
+    """The apps that describe their objects with some of these keys of a Scenario."""
+    return [name for name in installed("apps") if keys & set(plugin("apps", name).reads)]
 
 
 def shipped_folder(folder: Folder) -> Path:
