@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 from cmape import assembly, catalogue
 from cmape.backends.simulated.backend import SimulatedBackend
+from cmape.contracts import App
 from cmape.errors import InputError
 from cmape.language import hddl
 from cmape.language.documents.config import ConfigSpec
 from cmape.language.documents.files import YAML, Document, files_at, of_kind
 from cmape.language.documents.policies import GuardSpec
 from cmape.language.documents.runbooks import DomainSpec
+from cmape.language.facts import Facts
 from cmape.language.hddl.files import errors_in
 from cmape.language.objects import Objects
 from cmape.workspace import Workspace, files_named_by, identity
@@ -97,7 +99,8 @@ class _Check:
         """Checks what no Config answers for. A Config never reads Problems."""
         documents = self._workspace.documents(file)
         if not claimed and (domains := of_kind(documents, DomainSpec)):
-            self._workspace.runbooks(domains, near=self._near(file)).domain.facts()
+            domain, used = self._workspace.runbooks(domains, near=self._near(file))
+            _ask(used, domain.facts())
         kinds = ["Problem"] if claimed else ["Problem", "Scenario"]
         parts = [[document] for document in documents if document.kind in kinds]
         if not claimed and (policy := [document for document in documents if document.kind in _POLICIES]):
@@ -157,10 +160,18 @@ class _Check:
             elif document.kind == "Scenario":
                 backend = SimulatedBackend(document, 0)
                 domain, used = compile([*apps, *backend.uses])
-                backend.declare(domain, used, domain.facts(), objects)
+                backend.declare(domain, used, facts := domain.facts(), objects)
+                _ask(used, facts)
         if policy := [document for document in documents if document.kind in _POLICIES]:
             elsewhere = {intent.name for intent in self._workspace.readable("Intent", peers)}
             assembly.check_policy(compile(apps).domain, [_without(elsewhere, document) for document in policy])
+
+
+def _ask(apps: Iterable[App], facts: Facts) -> None:
+    """Lets each app refuse the objects that files declare."""
+    for app in apps:
+        if app.check:
+            app.check(facts)
 
 
 def _nearest(domains: Domains) -> Domains:
