@@ -11,5 +11,5 @@ def difference(facts: Facts, mark: int) -> int:
         for id, old in rows.items():
             if old != data[id]:
                 # Text is hashed because Python's hashes of numbers collide: that of -1 is that of -2.
-                digest ^= hash(repr((number, id, old))) ^ hash(repr((number, id, data[id])))
+                digest ^= hash(f"{number} {id} {old!r}") ^ hash(f"{number} {id} {data[id]!r}")
     return digest

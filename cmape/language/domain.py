@@ -199,7 +199,8 @@ def _picker(scope: Scope, sources: Sequence[str]) -> Callable[[Variables], Varia
     variables = [f"v_{name}" for name in scope.variables]
     if not sources or not set(sources) <= set(variables):
         return None
-    return picker_of([variables.index(source) for source in sources])
+    # `tuple` gives a tuple back as it is.
+    return tuple if list(sources) == variables else picker_of([variables.index(source) for source in sources])
 
 
 def _vocabulary(spec: DomainSpec) -> Vocabulary:

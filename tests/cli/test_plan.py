@@ -28,10 +28,23 @@ def test_placement_has_the_first_plan_of_its_comment():
 def test_placement_has_the_best_plans_of_its_comment():
     result = cmape("plan", DOMAIN, PROBLEM, "--best", "--json").json
     assert (result["status"], [(plan["score"], plan["cost"]) for plan in result["plans"]]) == ("optimal", [(25, 12)])
-    best, second, third = cmape("plan", DOMAIN, PROBLEM, "--top", 3, "--json").json["plans"]
+    best, second, third, *_ = cmape("plan", DOMAIN, PROBLEM, "--top", 20, "--json").json["plans"]
     for plan, server in ((best, "s2"), (second, "s3")):
         assert steps(plan) == ["power_on s4", "move firewall s1 s4", f"move cache s1 {server}", "power_off s1"]
     assert third["score"] == 37
+
+
+def test_the_top_plans_differ_in_their_methods_before_they_differ_in_their_bindings():
+    plans = cmape("plan", DOMAIN, PROBLEM, "--top", 3, "--json").json["plans"]
+    assert [plan["score"] for plan in plans] == [25, 37, 45]
+    assert len({tuple(line["method"] for line in plan["tree"]) for plan in plans}) == 3
+
+
+def test_why_says_what_kept_an_earlier_method_out():
+    run = cmape("plan", DOMAIN, PROBLEM, "--best", "--why")
+    assert "      # not by on_running_server: it applies, but led to no better plan" in run.out.splitlines()
+    (plan,) = cmape("plan", DOMAIN, PROBLEM, "--best", "--why", "--json").json["plans"]
+    assert [other["method"] for other in plan["tree"][1]["passed_over"]] == ["on_running_server"]
 
 
 def test_the_text_shows_the_decomposition_tree():

@@ -13,6 +13,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from cmape.errors import InputError
@@ -76,12 +77,15 @@ class Memory:
         self._facts, self._body, self._several = facts, body, several
         self._digests: list[tuple[int, Any, int]] = [(facts.mark(), None, 0)]
         self._tables: dict[Hashable, _Table] = {}
-        self._agendas = Agendas(self._tables)
         self._by_agenda: dict[Hashable, _Visit] = {}
         self._by_call: dict[Hashable, _Visit] = {}
         self._count = 0
         self._cycle: Task | None = None
         self.unsettled = self.solved = self.narrow = False
+
+    @cached_property
+    def _agendas(self) -> Agendas:
+        return Agendas(self._tables)
 
     @property
     def exact(self) -> bool:

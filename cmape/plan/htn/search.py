@@ -17,7 +17,7 @@ from cmape.plan.htn.agenda import AGAIN, LEAVE
 from cmape.plan.htn.memory import RECALL, Memory
 from cmape.plan.htn.restarts import Restarts
 from cmape.plan.htn.shortlist import Shortlist
-from cmape.plan.htn.trail import Entry, Obstacle, describe, features_of, plan_of, replay
+from cmape.plan.htn.trail import Entry, Obstacle, describe, features_of, lines_of, replay
 
 MAX_LENGTH = 1_000_000
 _CHECK_EVERY = 32
@@ -140,9 +140,9 @@ def _round(facts: State, body: Body, variables: Variables, query: Query, progres
     check_at = expansions + _CHECK_EVERY
     # Whether every task goes through the memory, and not only those that recur.
     wary = restarts.thrashing
+    confined = query.method is not None or query.binding is not None
     # Whether to ask for one binding alone, and for the others only on the way back.
-    hopeful = not (query.top or shuffled) and query.binding is None
-    confined = query.method is not None
+    hopeful = not (query.top or shuffled or confined)
 
     while True:
         # Go forward, until a task needs a method, a step fails or a plan is whole.
@@ -198,7 +198,7 @@ def _round(facts: State, body: Body, variables: Variables, query: Query, progres
                         if target.goal is not None:
                             frame = (LEAVE, (target, args, None), depth, frame)
                     if confined and not trail:
-                        methods = [method for method in target.methods if method.name == query.method]
+                        methods = [method for method in target.methods if query.method in (None, method.name)]
                     break
                 trail.append((depth, target, args, None))
             elif step is LEAVE:
@@ -267,7 +267,7 @@ def _round(facts: State, body: Body, variables: Variables, query: Query, progres
                 tried += 1
                 if cost + method.least_cost >= bound:
                     continue
-                if hopeful and method.bind_one is not None:
+                if (hopeful or not (method.chooses or confined)) and method.bind_one is not None:
                     options = env = method.bind_one(facts, args)
                     continue
                 options = iter(method.bind(facts, *args))
@@ -289,7 +289,7 @@ def _round(facts: State, body: Body, variables: Variables, query: Query, progres
 
 
 def _follows(facts: State, trail: Sequence[Entry], guide: Sequence[Branch]) -> bool:
-    return plan_of(facts, trail[-1:]).tree == list(guide[len(trail) - 1 : len(trail)])
+    return lines_of(facts, trail[-1:])[1] == list(guide[len(trail) - 1 : len(trail)])
 
 
 def _too_long(trail: Sequence[Entry]) -> InputError:

@@ -27,8 +27,8 @@ def features_of(facts: Any, method: Method, env: Variables) -> str:
     return f"({', '.join(map(codec.show, values))})" if values else ""
 
 
-def plan_of(facts: Any, trail: Sequence[Entry], cost: float = 0.0, score: float = 0.0) -> Plan:
-    """The steps and the tree, by the names that objects have now, in one pass since it costs as much as a search."""
+def lines_of(facts: Any, trail: Sequence[Entry]) -> tuple[list[Step], list[Branch], dict[Method, str | None]]:
+    """The steps and the tree, by the names that objects have now, and the features of each method's first use."""
     steps, tree = [], []
     used: dict[Method, str | None] = {}
     for depth, what, args, features in trail:
@@ -46,6 +46,11 @@ def plan_of(facts: Any, trail: Sequence[Entry], cost: float = 0.0, score: float 
             tree.append(Branch(depth, WAIT, [what.condition.line], None))
         elif isinstance(what, Task):
             tree.append(Branch(depth, what.name, what.encode(facts, args), ""))
+    return steps, tree, used
+
+
+def plan_of(facts: State, trail: Sequence[Entry], cost: float, score: float) -> Plan:
+    steps, tree, used = lines_of(facts, trail)
     return Plan(steps, tree, cost, score, _label(used))
 
 

@@ -188,3 +188,28 @@ def test_objects_that_a_plan_creates_and_deletes_keep_their_names():
 def test_a_score_must_be_finite(metric):
     with pytest.raises(InputError, match=r"problem\.yaml:6:13: a score must be a finite number"):
         solve(COUNTER, f"tasks: tick(c)\nminimize: {metric}")
+
+
+def test_left_recursion_is_unrolled_as_far_as_a_later_step_needs():
+    grow = """  grow:
+    params: {c: Counter}
+    methods: {again: {do: [grow(c), tick(c)]}, stop: {}}
+  five: {params: {c: Counter}, methods: {now: {when: c.n == 5}}}"""
+    result = solve(COUNTER + grow, "tasks: [grow(c), five(c)]", top=1)
+    assert (result.status, len(result.plans[0].steps)) == ("optimal", 5)
+    assert solve(COUNTER + grow, "tasks: [grow(c), five(c)]", tree=result.plans[0].tree).plans == result.plans
+
+
+def test_a_state_that_has_failed_is_not_searched_again():
+    assert solve(COUNTER + CHOICES, "tasks: [many(c), never]", budget=200_000).status == "none"
+
+
+def test_states_that_differ_only_in_numbers_with_equal_hashes_are_told_apart():
+    domain = COUNTER.replace("c.n + 1", "c.n - 1")
+    down = "  down: {params: {c: Counter}, goal: c.n == -3, methods: {more: {do: [tick(c), down(c)]}}}"
+    assert len(solve(domain + down, "tasks: down(c)").plans[0].steps) == 3
+
+
+def test_a_search_that_is_cut_short_gives_a_bound_on_the_best_score():
+    result = solve(COUNTER + CHOICES, "tasks: [pick(c), many(c)]", top=2, budget=2000)
+    assert (result.status, result.bound) == ("found", 1)
