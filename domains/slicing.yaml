@@ -285,10 +285,10 @@ spec:
           do: embed(slice, as_placed(slice))
         resize:
           choose: *near
-          where: bid.functions != slice.functions or bid.links != slice.links
+          where: &resized bid.functions != slice.functions or bid.links != slice.links
           features: []
           do: embed(slice, placement)
-        pre_empt: *pre_empt
+        pre_empt: {<<: *pre_empt, where: *resized}
         over_quota: *over_quota
         too_cheap: *too_cheap
         decline: *decline
@@ -317,7 +317,7 @@ spec:
           features: []
           do:
             - for: {wires: "[placement.wires]"}
-              where: bid.functions != slice.functions or bid.links != slice.links
+              where: *resized
               do: lay_all(slice, wires)
             - agree(slice, bid.template, placement.hosts, profit, placement.carried)
 

@@ -13,7 +13,8 @@ _NODE = ("tier", "cpu", "booked_cpu", "held_cpu", "up", "drained", "last_seen")
 _LISTS = [*bids.CATALOGUE, "Template"]
 _TERMS = ("sst", "duration", "price", "profile", "wanted", "status", "functions", "links")
 _BIDS = [*_LISTS, *(f"slice.{name}" for name in _TERMS)]
-_ROOM = [*placing.READS, "slice.hosts", "slice.links", "[flow.paths for flow in slice.flows]"]
+_OWN = ["slice.hosts", "slice.links", *(f"[flow.{name} for flow in slice.flows]" for name in ("paths", "rate"))]
+_ROOM = [*placing.READS, *_OWN]
 _PRICING = ["Pricing", *(f"Pricing.{name}" for name in (*market.Market._fields, "exempt_priority"))]
 _RENTS = [*_BIDS, *_PRICING, *market.READS, "slice.priority", "slice.expires"]
 _QUOTAS = ["Quota", *(f"Quota.{name}" for name in ("slices", "cpu", "bandwidth", "priority"))]
@@ -27,7 +28,7 @@ FUNCTIONS = [
     declare(layouts.hop_aware, _EMBEDS, _FOUND, _ROOM, "a placement with few hops on lightly used hosts, if one fits"),
     declare(layouts.ranked, _EMBEDS, _FOUND, _ROOM, "one on the hosts with the most free CPU and bandwidth"),
     declare(layouts.despite_drains, _EMBEDS, _FOUND, _ROOM, "one that may keep drained hosts and cross drained nodes"),
-    declare(layouts.as_placed, _SLICE, "Placement", ["slice.hosts", "slice.carried"], "where it is, with no wires"),
+    declare(layouts.as_placed, _SLICE, "Placement", [*_OWN, "slice.carried"], "where it is, with no wires"),
     declare(layouts.shortage, _SHAPE, "str", [*_ROOM, *_BIDS], "which resource is short"),
     declare(layouts.crowded_out, _SHAPE, "bool", [*_ROOM, *_BIDS], "whether it would fit but for what others hold"),
     declare(

@@ -8,7 +8,7 @@ from cmape.apps.slicing.bids import bids
 from cmape.apps.slicing.bookings import VirtualLink, VirtualNode
 from cmape.apps.slicing.placing import Fit, place
 from cmape.apps.slicing.templates import flaws
-from cmape.apps.slicing.wiring import Placement, wired
+from cmape.apps.slicing.wiring import Placement, flows_of, wired
 from cmape.language.facts import Facts
 
 Functions = Sequence[VirtualNode]
@@ -46,8 +46,10 @@ def despite_drains(
 
 
 def as_placed(facts: Facts, slice: int) -> Placement:
-    slices = facts["Slice"]
-    return Placement(slices["hosts"].data[slice], (), slices["carried"].data[slice])
+    """What a slice carries is taken from its flows if that was not recorded when it was placed."""
+    slices, rate, paths = facts["Slice"], facts["Flow"]["rate"].data, facts["Flow"]["paths"].data
+    sent = sum(rate[flow] * path.share * len(path.links) for flow in flows_of(facts, slice) for path in paths[flow])
+    return Placement(slices["hosts"].data[slice], (), slices["carried"].data[slice] or float(sent))
 
 
 def ranked(facts: Facts, slice: int, functions: Functions, links: Links, most_hops: int) -> tuple[Placement, ...]:

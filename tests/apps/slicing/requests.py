@@ -58,4 +58,4 @@ def amend(rig, name="s", seconds=0.1, **changes):
         loop.facts["Slice"]["wanted"].write(id, terms._replace(**others))
 
     rig.ask(write)
-    return slices(rig.run(rig.now + seconds))[name]
+    return rows(rig.run(rig.now + seconds).loop.facts, "Slice")[name]

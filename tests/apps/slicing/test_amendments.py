@@ -1,6 +1,12 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
+from cmape import assembly
 from cmape.apps.slicing.terms import Throughput
+from cmape.experiments.simulate import Simulation
+from cmape.knowledge.store import KnowledgeBase
 from tests.apps.networks import check_bookings
 from tests.apps.slicing.requests import amend, ask, flows, slices, small, substrate
 from tests.apps.slicing.test_admission import busy
@@ -69,3 +75,16 @@ def test_under_load_a_slice_may_shrink_but_must_pay_the_price_to_stay_longer(tmp
     refused = amend(rig, duration=2000.0)
     assert ("scarce" in refused["reason"], refused["duration"]) == (True, 1000)
     assert amend(rig, duration=2000.0, price=refused["asking_price"])["duration"] == 2000
+
+
+def test_a_slice_that_an_earlier_release_stored_can_be_extended_and_resized(tmp_path):
+    folder = Path(__file__).parents[2] / "releases" / "0.1.0"
+    knowledge = KnowledgeBase(f"sqlite:///{shutil.copy(folder / 'cmape.db', tmp_path)}")
+    assert knowledge.acquire("test", lease=3600)
+    rig = Rig(tmp_path, small())
+    rig.simulation = Simulation(assembly.load(folder / "cmape.yaml"), knowledge, 410.0)
+    longer = amend(rig, "slice-1", seconds=20, duration=900.0)
+    assert (longer["expires"], longer["profit"]) == (960, 46.25)
+    amend(rig, "slice-1", seconds=20, maxNumberofUEs=20_000)
+    assert flows(rig)["slice-1/1~2"]["delivered"] == 2e8
+    knowledge.close()
