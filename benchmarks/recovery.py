@@ -111,7 +111,8 @@ def _settle(simulation: Simulation) -> str:
     list(simulation.run(simulation.now + 60))
     changes = list(simulation.changes.values())[earlier:]
     moves = f"{len(changes)} changes of {sum(len(change.plan.steps) for change in changes)} steps"
-    return f"{process_time() - began:.2f} s for {moves}; busiest link {before:.1%} to {_peak(simulation.backend.world):.1%}"
+    seconds, after = process_time() - began, _peak(simulation.backend.world)
+    return f"{seconds:.2f} s for {moves}; busiest link {before:.1%} to {after:.1%}"
 
 
 def _peak(facts: Facts) -> float:
@@ -130,9 +131,8 @@ def measure(size: int, failures: int, full: bool) -> None:
         simulation = Simulation(assembly.load(None, scenario), knowledge)
         list(simulation.run(0))
         seconds = process_time() - began
-        print(
-            f"{size:,} flows{' with the load of all' * full}\n  start: {seconds:.2f} s, {1e6 * seconds / size:.0f} us a flow"
-        )
+        print(f"{size:,} flows{' with the load of all' * full}")
+        print(f"  start: {seconds:.2f} s, {1e6 * seconds / size:.0f} us a flow")
         print(f"  first balancing: {_settle(simulation)}")
         timed, results = _Timed(simulation.backend), []
         for _ in range(failures):

@@ -12,7 +12,7 @@ from cmape.execute.brakes import Brakes
 from cmape.execute.invariants import Excluded, Invariants
 from cmape.execute.journal import Journal, Run
 from cmape.execute.limits import Limits
-from cmape.execute.sweeps import Sweeper, rows_of
+from cmape.execute.sweeps import MOST_STEPS, Sweeper, rows_of
 from cmape.execute.waves import Cutter, Draft, Unfit
 from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
@@ -187,7 +187,7 @@ class Runner:
     def _sweep(self, run: Run, guards: Sequence[Guard], now: float) -> None:
         """Of the steps that stand alone and are left, starts those that apply now. If none does, the change is over."""
         journal, progress, steps = self._journal, run.progress, run.change.plan.steps
-        rows = rows_of(self._domain, self._facts, steps, progress["left"])
+        rows = rows_of(self._domain, self._facts, steps, progress["left"][:MOST_STEPS])
         _, objects = self._limits.allowance(guards, now, progress["touched"])
         draft, taken = self._sweeper.sweep(rows, guards, math.inf, objects, run)
         journal.holds.add(run.held, 1)

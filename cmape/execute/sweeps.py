@@ -20,6 +20,8 @@ from cmape.language.runbook import Action, Variables
 
 # How often a wave is made again without the steps that a guard objects to.
 _TRIES = 4
+# The most steps of a plan in one wave, so that more urgent work gets its turn in between.
+MOST_STEPS = 1000
 
 
 class Row(NamedTuple):
@@ -80,7 +82,7 @@ class Sweeper:
         try:
             if changes < 1 or limits.frozen(guards, facts.now):
                 return None, []
-            draft, taken = self.sweep(rows, guards, math.inf if plan else changes, objects)
+            draft, taken = self.sweep(rows, guards, MOST_STEPS if plan else changes, objects)
             if any(guard.approve_when for guard in guards):
                 plan = plan or Plan([Step(order.action, order.args) for order in draft.orders], (), draft.cost)
                 later = {name for _, action, args, _ in rows for name in _Shape(facts, action).names(args)}
@@ -99,7 +101,11 @@ class Sweeper:
         for _ in range(_TRIES):
             invariants = AnySubset(facts, guards, self._journal.holds.booked_columns)
             sweep = self._apply(rows, invariants, steps, objects, run)
-            if not (refused := self._refused(sweep, invariants, guards, mark)):
+            try:
+                refused = self._refused(sweep, invariants, guards, mark)
+            except InputError:
+                refused = {taken.row.position for taken in sweep.taken}
+            if not refused:
                 sweep.draft.booked, sweep.draft.freed = map(self._journal.holds.named, (sweep.more, sweep.less))
                 return sweep.draft, [taken.row.position for taken in sweep.taken]
             facts.rollback(mark)

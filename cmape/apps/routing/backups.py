@@ -15,10 +15,6 @@ from cmape.language.facts import Facts
 _OWN, _AT_RISK, _FULL, _NEAR = 1e8, 1e6, 1e4, 1e2
 
 
-def covered(facts: Facts, flow: int) -> bool:
-    return _is_open(facts, flow) and not _exposure(facts, flow, facts["Flow"]["backup"].data[flow])
-
-
 def backup_is_stale(facts: Facts, flow: int) -> bool:
     """Whether the backup cannot be used, or another would share less with the flow's paths."""
     backup = facts["Flow"]["backup"].data[flow]
@@ -75,8 +71,8 @@ def _members(facts: Facts) -> dict[str, list[int]]:
             for group in groups:
                 members.setdefault(group, []).append(link)
         facts.cache["routing.risks"] = list(risks), members
-    members = facts.cache["routing.risks"][1]
-    return members
+    known: dict[str, list[int]] = facts.cache["routing.risks"][1]
+    return known
 
 
 def _exposure(facts: Facts, flow: int, backup: Paths) -> float:

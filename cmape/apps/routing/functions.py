@@ -65,7 +65,6 @@ FUNCTIONS = [
         "a backup or a detour for each, limited if need be",
     ),
     declare(restoring.homecomings, _GROUP, _SHIFTS, ["Flow.home"], "each flow with its home"),
-    declare(backups.covered, _FLOW, "bool", _FATE, "whether its backup is usable and shares no link or risk with it"),
     declare(backups.backup_is_stale, _FLOW, "bool", _FATE, "whether its backup is unusable, or another is safer"),
     declare(backups.backup_for, _FLOW, "list[Path]", [*_FATE, *_SEARCH], "the safest backup; empty if there is none"),
     declare(backups.backups_for, _GROUP, _SHIFTS, [*_ALL, "Link.risks"], "each flow with its safest backup"),

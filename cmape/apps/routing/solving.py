@@ -47,7 +47,8 @@ def _solved(
 def _outlook(facts: Facts) -> Floats:
     """By arc, the forecast traffic over capacity."""
     capacity = np.maximum(facts["Link"]["capacity"].array, 1.0).repeat(2)
-    return (both_ways(facts, "booked") + both_ways(facts, "ahead")) / capacity
+    outlook: Floats = (both_ways(facts, "booked") + both_ways(facts, "ahead")) / capacity
+    return outlook
 
 
 def worst_outlook(facts: Facts) -> float:

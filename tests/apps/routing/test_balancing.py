@@ -1,9 +1,11 @@
+from concurrent.futures import Future
 from random import Random
 
 import networkx as nx
 import pytest
 
-from cmape.plan.htn.search import Query, search
+from cmape.language.facts import Facts
+from cmape.plan.htn.search import search
 from tests.apps.networks import M, check_bookings, cut, delivered, edited, loads, network, rows, ways
 from tests.rig import Rig
 
@@ -119,9 +121,20 @@ def test_every_strategy_can_relieve_a_link(tmp_path, strategy):
     assert busiest(rig) < 0.85
 
 
-def test_a_large_solve_is_left_to_the_worker_by_a_search_that_holds_up_the_loop(tmp_path):
-    topology = {"name": "sndlib/germany50", "capacity": "10G"}
-    rig = Rig(tmp_path, {"topology": topology, "flows": {"gravity": 1500, "total": "90G"}})
-    by = rig.loop.analyzer.trackers["network-balanced"].intent.by
-    assert search(rig.loop.facts, by, (), Query(top=1), seconds=1.0).status == "timeout"
-    assert search(rig.loop.facts, by, (), Query(top=1), seconds=120.0).plans
+def test_a_large_solve_goes_to_the_worker_and_holds_up_no_recovery(tmp_path):
+    flows = " ".join(f"m{n}:A-B:0.0095:0" for n in range(1010))
+    rig = Rig(tmp_path, network(TRIANGLE + " C-D:9:1 C-D#2:9:2", flows + " f:C-D:1:0", cut("C-D", at=6)))
+    jobs = []
+
+    def worker(*job):
+        jobs.append((*job, Future()))
+        return jobs[-1][-1]
+
+    rig.loop.planner._worker = worker
+    assert [change.intent for change in rig.run(7).changes()] == ["flows-connected"]
+    ((intent, snapshot, binding, query, answer),) = [job for job in jobs if job[0] == "network-balanced"]
+    by = rig.loop.analyzer.trackers[intent].intent.by
+    answer.set_result(search(Facts.from_snapshot(rig.loop.facts.schema, snapshot), by, binding, query))
+    rig.simulation.wake()
+    assert rig.run(8).changes()[-1].intent == "network-balanced"
+    assert busiest(rig) <= 0.8

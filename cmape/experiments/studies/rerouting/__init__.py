@@ -1,7 +1,7 @@
 """A week of daily cycles and failures through the whole loop, beside ECMP, greedy paths and the clairvoyant optimum."""
 
 from cmape.experiments.plots import bars
-from cmape.experiments.statistics import interval, ratio
+from cmape.experiments.statistics import Interval, interval, ratio
 from cmape.experiments.study import Findings, Row, Trial
 
 TOPOLOGIES = ("sndlib/nobel-us", "sndlib/geant", "sndlib/germany50")
@@ -14,7 +14,8 @@ def run(trial: Trial) -> Findings:
     days, seeds = (1, range(1)) if trial.quick else (7, range(3))
     jobs = [(name, seed, days) for name in TOPOLOGIES for seed in seeds]
     results = iter(trial.runner.map(compare, jobs, "weeks"))
-    rows, ratios, drawn = [], [], {method: {} for method in (LOOP, *BASELINES)}  # type: ignore[var-annotated]
+    rows, ratios = [], []
+    drawn: dict[str, dict[str, Interval]] = {method: {} for method in (LOOP, *BASELINES)}
     for name in TOPOLOGIES:
         weeks = [dict(zip((LOOP, *BASELINES, OPTIMUM), next(results), strict=True)) for _ in seeds]
         avoidable = {method: [week[method].lost - week[OPTIMUM].lost for week in weeks] for method in drawn}

@@ -1,7 +1,7 @@
 """What other ways of routing lose over the same spells."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import linprog
@@ -42,7 +42,7 @@ def ecmp(spells: Sequence[Spell]) -> Score:
 
 
 def greedy(spells: Sequence[Spell]) -> Score:
-    """As RSVP-TE with auto-bandwidth: a flow that no longer fits takes the shortest path with room, or else the widest."""
+    """As in RSVP-TE, a flow that no longer fits takes the shortest path with room, or the widest."""
     paths: list[tuple[int, ...]] = [()] * len(spells[0].flows.rate)
     bits, moves = 0.0, 0
     for seconds, network, flows in spells:
@@ -97,6 +97,7 @@ def most_throughput(network: Network, flows: Flows) -> float:
     most = np.concatenate([np.full(len(arc), np.inf), flows.rate / unit])
     worth = np.concatenate([np.zeros(len(arc)), -np.ones(len(served))])
     bounds = np.column_stack([np.zeros(size), most])
-    result = linprog(worth, carried, network.capacity / unit, conserved, np.zeros(conserved.shape[0]), bounds)
+    rules: tuple[Any, ...] = carried, network.capacity / unit, conserved, np.zeros(conserved.shape[0]), bounds
+    result = linprog(worth, *rules)
     assert result.fun is not None, result.message
     return float(-result.fun * unit)
