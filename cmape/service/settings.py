@@ -14,6 +14,7 @@ from sqlalchemy import URL
 from cmape.errors import InputError
 from cmape.language.documents.config import ConfigSpec, SecretSpec, TlsSpec, host_and_port
 from cmape.language.documents.files import beside
+from cmape.language.documents.secrets import read_secret
 from cmape.language.documents.text import Source, place_of
 from cmape.service import state
 
@@ -37,7 +38,7 @@ class Tls(NamedTuple):
 def database_url(config: ConfigSpec, folder: Path) -> str:
     """A relative SQLite file is beside the Config that names it."""
     given = config.database
-    url = _secret(given) if isinstance(given, SecretSpec) else given
+    url = read_secret(given) if isinstance(given, SecretSpec) else given
     if url is None:
         return _sqlite(folder / "cmape.db")
     if config.place and (relative := re.fullmatch(r"sqlite(?:\+pysqlite)?:///(?!:memory:)([^/?][^?]*)", url)):
@@ -63,21 +64,11 @@ def named_tokens(config: ConfigSpec) -> list[Token]:
     for name, spec in config.api.tokens.items():
         if name == OWN_TOKEN or not name.isprintable():
             raise InputError(f"a token's name is printable, and {OWN_TOKEN!r} is the daemon's own", place_of(name))
-        secret = state.check_token(_secret(spec), f"the token {str(name)!r}").encode()
+        secret = state.check_token(read_secret(spec), f"the token {str(name)!r}").encode()
         if secret in tokens:
             raise InputError(f"this token has the same secret as {tokens[secret].name!r}", place_of(name))
         tokens[secret] = Token(str(name), spec.access == "write", secret)
     return list(tokens.values())
-
-
-def _secret(spec: SecretSpec) -> str:
-    if spec.file:
-        secret, source = Source.read(beside(spec.file), place_of(spec.file)).text, f"the file {spec.file} is empty"
-    else:
-        secret, source = os.environ.get(spec.env or "", ""), "this environment variable is not set"
-    if not secret.strip():
-        raise InputError(source, place_of(spec.file or spec.env))
-    return secret.strip()
 
 
 def tls(spec: TlsSpec) -> Tls:

@@ -21,6 +21,8 @@ _BODY_WITHIN = 10.0
 _LONGEST_USER = 64
 # Room for a model file in Base64.
 _LARGEST_MODEL_BODY = MAX_BYTES * 3 // 2
+# Alertmanager sends a whole group of alerts at once, and drops a notification that is refused as too large.
+_LARGEST_ALERTS_BODY = 8 * 2**20
 
 
 class Door:
@@ -87,6 +89,8 @@ class Door:
 
     def _largest_body(self, scope: Scope) -> int:
         path = scope["path"]
+        if path == "/api/v1/alerts":
+            return max(_LARGEST_ALERTS_BODY, self._limits.max_body)
         model = scope["method"] == "POST" and path.startswith("/api/v1/models/") and path.endswith("/versions")
         return _LARGEST_MODEL_BODY if model else self._limits.max_body
 

@@ -1,0 +1,1 @@
+"""Draining links by their OSPF or IS-IS metric, on link counters alone."""

@@ -1,0 +1,1 @@
+"""The tests that every backend must pass. They need pytest."""

@@ -1,0 +1,1 @@
+"""Anything with Prometheus and an API or a command line, configured in YAML alone."""

@@ -1,0 +1,160 @@
+"""The `backend` keys of a Config for the external backend."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PlainValidator, model_validator
+
+from cmape.errors import InputError
+from cmape.language.documents.config import SecretSpec
+from cmape.language.documents.fields import Count, Duration, Expression, Flag, Many, Period, Spec, Word
+from cmape.language.documents.text import place_of
+
+METHODS = ("get", "post", "put", "patch", "delete")
+_CREDENTIAL = re.compile("authorization|cookie|token|secret|password|api[-_]?key", re.IGNORECASE)
+
+
+class Secret(SecretSpec):
+    """`prefix` is put before it, as in `Bearer `."""
+
+    prefix: str = ""
+
+
+def _text_or_secret(node: Any) -> str | Secret:
+    return node if isinstance(node, str) else Secret.model_validate(node)
+
+
+Setting = Annotated[str | Secret, PlainValidator(_text_or_secret)]
+
+
+def _check_names(settings: dict[str, Any], pattern: str, what: str) -> None:
+    for name, value in settings.items():
+        if not re.fullmatch(pattern, name):
+            raise InputError(f"{name[:80]!r} cannot name {what}", place_of(name))
+        if isinstance(value, str) and _CREDENTIAL.search(name) and not name.lower().endswith("file"):
+            cause = f"{name} is a secret, which a Config must not hold; write {{file: PATH}} or {{env: NAME}}"
+            raise InputError(cause, place_of(name))
+
+
+class ServerSpec(Spec):
+    url: Setting
+    headers: dict[Word, Setting] = Field(default_factory=dict)
+    user: Word | None = None
+    password: Annotated[SecretSpec | None, PlainValidator(lambda node: Secret.model_validate(node))] = None
+    ca: Word | None = None
+
+    @model_validator(mode="after")
+    def _well_formed(self) -> Self:
+        _check_names(self.headers, r"[A-Za-z0-9_.-]+", "a header")
+        if (self.user is None) != (self.password is None):
+            raise InputError("`user` and `password` go together", self.place)
+        return self
+
+
+class CallSpec(Spec):
+    """An HTTP request, whose key is its method and whose value is its path; or a command to `run`."""
+
+    get: Word | None = None
+    post: Word | None = None
+    put: Word | None = None
+    patch: Word | None = None
+    delete: Word | None = None
+    server: Word | None = None
+    headers: dict[Word, Word] = Field(default_factory=dict)
+    body: Any = Field(None, alias="json")
+    run: Any = None
+    env: dict[Word, Setting] = Field(default_factory=dict)
+    timeout: Period | None = None
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return (*METHODS, "run")
+
+    @model_validator(mode="after")
+    def _of_one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in self.kinds) != 1:
+            raise InputError(f"a call has exactly one of {', '.join(self.kinds)}", self.place)
+        if self.run is not None and not (
+            isinstance(self.run, list) and self.run and all(isinstance(word, str) for word in self.run)
+        ):
+            cause = "`run` is a list of a program and its arguments, as in [systemctl, restart, web]; there is no shell"
+            raise InputError(cause, place_of(self.run))
+        if (self.server or self.headers) if self.run else self.env:
+            raise InputError("`server` and `headers` are for a request, and `env` is for a command", self.place)
+        _check_names(self.headers, r"[A-Za-z0-9_.-]+", "a header")
+        _check_names(self.env, r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable")
+        return self
+
+
+class CheckSpec(CallSpec):
+    """A call that only reads. It is made again until it passes, for at most `within`."""
+
+    query: Word | None = None
+    field: Word | None = None
+    equals: str | None = None
+    within: Duration = 5.0
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return (*METHODS, "run", "query")
+
+    @model_validator(mode="after")
+    def _comparable(self) -> Self:
+        if self.field and self.equals is None:
+            raise InputError("a `field` needs `equals`", self.place)
+        if self.query and self.equals is not None:
+            raise InputError("a query passes if it has a result; compare within it, as in `up == 1`", self.place)
+        return self
+
+
+class StepSpec(Spec):
+    do: CallSpec
+    check: CheckSpec | None = None
+    undo: CallSpec | None = None
+
+
+class StateSpec(Spec):
+    do: CallSpec
+    check: CheckSpec
+    where: Expression | None = None
+
+
+class InventorySpec(Spec):
+    server: Word
+    get: Word
+    name: Many[Word] = Field(default_factory=lambda: ["name"])
+    attributes: dict[Word, Word] = Field(default_factory=dict)
+    items: Word = "results"
+    next: Word = "next"
+
+
+class JoinSpec(Spec):
+    labels: dict[Word, Word]
+    where: Expression | None = None
+
+
+class QuerySpec(JoinSpec):
+    query: Word
+    server: Word = "prometheus"
+
+
+class AlertSpec(JoinSpec):
+    alert: Many[Word]
+    firing: Flag = True
+
+
+class Options(Spec):
+    scenario: Word | None = None
+    servers: dict[Word, ServerSpec] = Field(default_factory=dict)
+    inventory: dict[Word, InventorySpec] = Field(default_factory=dict)
+    queries: dict[Word, QuerySpec] = Field(default_factory=dict)
+    alerts: dict[Word, AlertSpec] = Field(default_factory=dict)
+    actions: dict[Word, Many[StepSpec]] = Field(default_factory=dict)
+    state: dict[Word, Many[StateSpec]] = Field(default_factory=dict)
+    query_every: Period = 10.0
+    list_every: Period = 300.0
+    lag: Duration = 15.0
+    # Alertmanager repeats a notification every 4 hours by default.
+    alerts_repeat_within: Period = 5 * 3600.0
+    timeout: Period = 10.0
+    parallel: Count = 8
