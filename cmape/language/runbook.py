@@ -196,6 +196,7 @@ class Body:
 
     `difference(facts, mark)` hashes the writes since a mark, so that equal states have equal exclusive ors of these.
     Unless it is `ordered`, the order of methods and of bindings means nothing, and the planner may change it.
+    `be_strict(facts, on)` makes actions refuse what is allowed but better avoided, and says whether one has so far.
     """
 
     params: Mapping[str, Type]
@@ -204,6 +205,7 @@ class Body:
     minimize: Expression | None = None
     prefer: Sequence[tuple[Expression, float]] = ()
     ordered: bool = True
+    be_strict: Callable[[Any, bool], bool] | None = None
 
 
 def picker_of(positions: Sequence[int]) -> Callable[[Variables], Variables]:

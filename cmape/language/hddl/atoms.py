@@ -60,6 +60,7 @@ class Atoms:
     def __init__(self, problem: Problem) -> None:
         self.log: list[tuple[Relation, Row]] = []
         self.deadline = math.inf
+        self.strict = self.refused = False
         self.relations = [Relation() for _ in problem.domain.predicates]
         self.kept: defaultdict[int, Relation] = defaultdict(Relation)
         self._types = problem.objects.types
@@ -84,6 +85,11 @@ class Atoms:
             if time.monotonic() >= self.deadline:
                 raise OutOfTime
         return items
+
+    def be_strict(self, on: bool) -> bool:
+        """While on, an action fails if it would both delete and add an atom. Validators disagree on such a step."""
+        refused, self.strict, self.refused = self.refused, on, False
+        return refused
 
     def turn(self, kept: Relation, row: Row) -> bool:
         """Turns a row of `kept` on or off, and says whether it is now on."""

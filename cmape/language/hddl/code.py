@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from cmape.language.hddl.atoms import Atoms, Relation
-from cmape.language.hddl.model import EQUALS, Condition, Literal, Operator, Sort, Term, variables_of
+from cmape.language.hddl.model import EQUALS, Compound, Condition, Literal, Operator, Sort, Term, variables_of
 
 # Python nests at most 20 loops.
 MAX_LOOPS = 19
@@ -41,6 +41,8 @@ class Writer:
 
     def test(self, condition: Condition) -> str:
         if not isinstance(condition, Literal):
+            if whole := self._all_or_none(condition):
+                return whole
             parts = (" and " if condition.every else " or ").join(map(self.test, condition.parts))
             parts = parts or str(condition.every)
             loops = "".join(
@@ -54,6 +56,19 @@ class Writer:
         return (
             f"{self.row(terms)} {'in' if positive else 'not in'} {self.constant(self.atoms.relations[predicate].rows)}"
         )
+
+    def _all_or_none(self, condition: Compound) -> str | None:
+        """`(forall (?x) (p ?x))` and `(forall (?x) (not (p ?x)))` as tests on sets, which mostly end at once."""
+        match condition.parts:
+            case [Literal(predicate, (str(name),), positive)] if condition.every and [*condition.variables] == [name]:
+                members = self.constant(self.atoms.members(condition.variables[name]))
+                rows = self.constant(self.atoms.relations[predicate].rows)
+                return (
+                    f"({members}.keys() <= {rows}.keys())"
+                    if positive
+                    else f"{members}.keys().isdisjoint({rows}.keys())"
+                )
+        return None
 
     def fan_out(self, predicate: int, positions: tuple[int, ...]) -> float:
         if (predicate, positions) not in self._fan_outs:
@@ -71,10 +86,14 @@ class Writer:
         lines = [f"{self.pack(action.params)} = env"]
         lines += [f"if not {self.test(condition)}: return None" for condition in action.conditions]
         for predicate, terms, positive, _ in effects:
-            if not positive:
-                added = "".join(f"{self.row(e.terms)}, " for e in effects if e.positive and e.predicate == predicate)
-                row, kept = self.row(terms), self.constant(self.atoms.kept[predicate].rows)
-                lines.append(f"if {kept} and {row} in {kept} and {row} not in ({added}): return None")
+            added = [each.terms for each in effects if each.positive and each.predicate == predicate]
+            if positive or terms in added:
+                continue
+            row, kept = self.row(terms), self.constant(self.atoms.kept[predicate].rows)
+            if added:
+                lines.append(f"if {' or '.join(f'{row} == {self.row(other)}' for other in added)}:")
+                lines.append(" if F.strict: F.refused = True; return None")
+            lines.append(f"{'elif' if added else 'if'} {kept} and {row} in {kept}: return None")
         for predicate, terms, positive, _ in effects:
             lines += self._turn(self.atoms.relations[predicate], terms, positive)
         return self.function("env", [*lines, "return 1.0"])

@@ -45,7 +45,9 @@ _NEEDS = Needs()
 def compile_problem(problem: Problem) -> tuple[Atoms, Body]:
     """The initial state, and the steps to plan on that state alone."""
     compiler = _Compiler(problem)
-    return compiler.atoms, Body({}, compiler.problem_steps(), Atoms.difference, ordered=False)
+    return compiler.atoms, Body(
+        {}, compiler.problem_steps(), Atoms.difference, ordered=False, be_strict=Atoms.be_strict
+    )
 
 
 class _Compiler:

@@ -7,6 +7,8 @@ from cmape.language.hddl.model import Compound, Domain, Literal, Network, Object
 
 # How many literals are carried from later subtasks to earlier ones. Leaving some out only prunes less.
 _MOST_CARRIED = 100
+# Past this many ways to change one predicate, a task counts as changing any of its atoms.
+_MOST_CHANGES = 300
 
 
 class Slot(NamedTuple):
@@ -38,6 +40,7 @@ class Lookahead:
 
     def __init__(self, domain: Domain, objects: Objects) -> None:
         self._operators, self._types = domain.operators, objects.types
+        self._anything = Slot(None, domain.sorts["object"])
         self._callers: dict[str, dict[str, None]] = {name: {} for name in domain.operators}
         self.changes: dict[str, dict[tuple[int, bool], set[Change]]] = {name: {} for name in domain.operators}
         self.needs: dict[str, Literals] = {}
@@ -70,10 +73,14 @@ class Lookahead:
             for subtask in method.subtasks:
                 for changes in self.changes[subtask.name].values():
                     found.update(seen_from(changes, subtask, slots))
-        known, before = self.changes[name], sum(map(len, self.changes[name].values()))
+        grown = False
         for change in found:
-            known.setdefault(change[:2], set()).add(change)
-        return sum(map(len, known.values())) > before
+            known = self.changes[name].setdefault(change[:2], set())
+            anything = change._replace(slots=(self._anything,) * len(change.slots))
+            if change not in known and anything not in known:
+                known.add(change if len(known) < _MOST_CHANGES else anything)
+                grown = True
+        return grown
 
     def _find_needs(self, name: str, operator: Operator) -> bool:
         """What all of a task's methods need. A method counts once it is known to end, so this only shrinks."""

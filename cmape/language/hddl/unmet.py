@@ -1,5 +1,6 @@
 """Why an HDDL action or method does not apply. Compiled only when asked for."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from cmape.language.hddl import goals
 from cmape.language.hddl.atoms import Atoms
 from cmape.language.hddl.code import MAX_LOOPS, Join, Writer
+from cmape.language.hddl.forms import Form
 from cmape.language.hddl.model import EQUALS, Condition, Literal, Operator, Problem, Sort, Term, variables_of
 from cmape.language.runbook import Diagnosis, Unmet, Variables
 
@@ -16,33 +18,32 @@ class Diagnoses:
         self._problem, self._writer, self._names = problem, writer, problem.objects.names
 
     def of_join(
-        self, given: Sequence[str], sorts: Mapping[str, Sort], conditions: Sequence[Condition], place: Any
+        self, given: Sequence[str], sorts: Mapping[str, Sort], conditions: Sequence[Condition], form: Form
     ) -> Diagnosis:
-        """Blames the first condition that cannot hold together with those before it. `place` is the method's form."""
+        """Blames the first condition that cannot hold together with those before it."""
 
         @cache
         def prefix(count: int) -> tuple[list[str], Callable[..., Any] | None]:
-            """A join for the conditions before this one, which binds this one's variables too where it can."""
+            """The variables of the first few conditions, and a join for those."""
             used = (name for each in conditions[:count] for name in variables_of(each))
             bound = list(dict.fromkeys([*given, *used]))
             join = Join(self._writer, given, bound[len(given) :], sorts, conditions[:count])
             return bound, join.first(bound) if join.loops <= MAX_LOOPS else None
 
+        def solve(count: int, args: Variables) -> dict[str, int] | None:
+            bound, first = prefix(count)
+            env = first(None, args) if first else args
+            return None if env is None else dict(zip(bound, env, strict=False))
+
         def diagnose(atoms: Atoms, args: Variables) -> Unmet | None:
             values = dict(zip(given, args, strict=True))
             for name, sort in sorts.items():
                 if name in values and values[name] not in atoms.members(sort):
-                    return Unmet(f"{name} is of type {_show(sort)}", place.place(), {name: self._names[values[name]]})
+                    return Unmet(f"{name} is of type {_show(sort)}", form.place(), {name: self._names[values[name]]})
                 if not atoms.members(sort):
-                    return Unmet(f"some object of type {_show(sort)} can be {name}", place.place(), {})
-            for count, condition in enumerate(conditions, 1):
-                bound, first = prefix(count)
-                if first is None:
-                    break
-                if (env := first(atoms, args)) is None:
-                    return self._false(condition, values, sorts)
-                values = dict(zip(bound, env, strict=True))
-            return None
+                    return Unmet(f"some object of type {_show(sort)} can be {name}", form.place(), {})
+            count = bisect_left(range(1, len(conditions) + 1), True, key=lambda count: solve(count, args) is None)
+            return self._false(conditions[count], solve(count, args) or {}) if count < len(conditions) else None
 
         return diagnose
 
@@ -77,7 +78,7 @@ class Diagnoses:
     def _predicates(self) -> dict[int, str]:
         return {EQUALS: "="} | {each.number: each.name for each in self._problem.domain.predicates.values()}
 
-    def _false(self, condition: Condition, values: Mapping[str, int], sorts: Mapping[str, Sort]) -> Unmet:
+    def _false(self, condition: Condition, values: Mapping[str, int]) -> Unmet:
         """A `forall` is shown with a binding for which it fails."""
         shown = {name: values[name] for name in variables_of(condition) if name in values}
         whole = all(name in values for name in variables_of(condition))

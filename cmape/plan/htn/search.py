@@ -81,6 +81,12 @@ class Progress:
         shortlist = Shortlist(facts, body, variables, query.top, query.by_choice, query.varied)
         return cls(shortlist, Memory(facts, body, query.top > 1), Restarts(body.ordered))
 
+    def relent(self, facts: State, body: Body) -> bool:
+        """Ends strictness, and says whether it has hidden something. Then the failures so far may not be real."""
+        if refused := body.be_strict is not None and body.be_strict(facts, False):
+            self.furthest, self.obstacle, self.memory.unsettled = -1, None, True
+        return refused
+
     def stumble(self, trail: list[Entry], obstacle: Obstacle) -> int:
         self.furthest, self.obstacle = len(trail), obstacle
         if (approach := self.approach) is not None:
@@ -99,15 +105,22 @@ def pursue(facts: State, body: Body, variables: Variables, query: Query, seconds
     """`search`, for a caller that reads its progress afterwards."""
     start, facts.deadline = facts.mark(), time.monotonic() + seconds
     memory = progress.memory
+    if body.be_strict and not query.top and query.tree is None:
+        body.be_strict(facts, True)
     try:
-        while (ended := _round(facts, body, variables, query, progress)) == "exhausted" and memory.unsettled:
+        while (ended := _round(facts, body, variables, query, progress)) == "exhausted":
+            if not (progress.relent(facts, body) or memory.unsettled):
+                break
             facts.rollback(start)
             memory.forget()
-            memory.unsettled, memory.narrow, progress.restarts.widened = False, False, True
+            memory.unsettled = memory.narrow = False
+            progress.restarts.widened = progress.restarts.thrashing
     except OutOfTime:
         ended = "cut"
     finally:
         facts.deadline = math.inf
+        if body.be_strict:
+            body.be_strict(facts, False)
         facts.rollback(start)
     expansions, obstacle = progress.expansions, progress.obstacle
     plans = progress.shortlist.plans()
@@ -256,6 +269,7 @@ def _round(facts: State, body: Body, variables: Variables, query: Query, progres
                 method, fresh = methods[tried - 1], False
                 if again is not None:
                     memory.forget()
+                    furthest = -1 if progress.relent(facts, body) else furthest
                     methods = restarts.methods(target) if type(method) is Method and not confined else methods
                     tried = 0
                 elif method.chooses and cost + method.least_cost < bound:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from cmape.errors import InputError
 from cmape.language.runbook import Action, Body, Call, Choose, Method, OutOfTime, State, Task, Unmet, Variables
 from cmape.plan.htn.search import Progress, Query, Result, pursue
 from cmape.plan.htn.trail import Entry, Obstacle, call_of, replay
@@ -138,9 +139,17 @@ def _passed_over(
             if type(what) is Method and (earlier := what.task.methods[: what.task.methods.index(what)]):
                 if time.monotonic() >= end:
                     break
-                lines[line] = [_verdict(facts, body, query, method, args, end) for method in earlier]
+                lines[line] = [_passed(facts, body, query, method, args, end) for method in earlier]
             replay(facts, what, args)
     return lines
+
+
+def _passed(facts: State, body: Body, query: Query, method: Method, args: Variables, end: float) -> PassedOver:
+    """The search may never have come to a faulty expression that trying the method alone does come to."""
+    try:
+        return _verdict(facts, body, query, method, args, end)
+    except InputError as error:
+        return PassedOver(method.name, str(error))
 
 
 def _verdict(facts: State, body: Body, query: Query, method: Method, args: Variables, end: float) -> PassedOver:

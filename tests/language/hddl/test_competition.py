@@ -8,7 +8,8 @@ from tests.language.hddl import aries
 
 HDDL = data.folder("hddl")
 PROBLEMS = [(row["domain"], row["problem"]) for row in csv.DictReader((HDDL / "hypertension.csv").open())]
-FIRST = list(dict(reversed(PROBLEMS)).items())
+# Transport's second problem has a road from a town to itself.
+FIRST = [*dict(reversed(PROBLEMS)).items(), ("Transport", "pfile10.hddl")]
 FEATURES = sorted(file for file in (HDDL / "feature-tests").glob("*.hddl") if not file.stem.endswith("-domain"))
 
 

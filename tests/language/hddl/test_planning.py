@@ -129,3 +129,13 @@ def test_the_clock_ends_a_search_inside_a_long_join():
     many = " ".join(f"o{i}" for i in range(1000))
     problem = f"(define (problem p) (:objects {many}) (:htn :subtasks (pick depot depot)))"
     assert solve(domain, problem, seconds=0.02).status == "timeout"
+
+
+def test_a_step_that_deletes_and_adds_an_atom_is_avoided_but_not_forbidden():
+    domain = ROADS.replace(
+        "(:method there",
+        """(:method hop :parameters (?v - van ?a ?t - town) :task (reach ?v ?t)
+        :subtasks (drive ?v ?a ?t)) (:method there""",
+    )
+    assert steps(solve(domain, trip(["aa"], "(reach v a)"))) == []
+    assert steps(solve(domain, trip(["aa", "ab"], "(drive v a a) (drive v a b)"))) == ["drive v a a", "drive v a b"]

@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -70,7 +71,7 @@ def test_an_ordering_may_be_given_in_any_order_and_either_notation():
 def test_names_that_look_like_python_stay_names():
     names = ["__import__", "v0", "F", "'\"\\", "{0}", "env.x=1#"]
     domain = ROADS.replace("?near", "?__class__.{}").replace("road ", "log[0] ").replace("drive", "exit")
-    problem = trip(zip(names, names[1:], strict=False), f"(reach v {names[-1]})", " ".join(names))
+    problem = trip(pairwise(names), f"(reach v {names[-1]})", " ".join(names))
     assert [step.split()[-1] for step in steps(solve(domain, problem.replace("road ", "log[0] ")))] == names[1:]
 
 
