@@ -35,23 +35,45 @@ def _scale(topology: Topology, flows: Mapping[str, Any]) -> float:
     return float(min(1.0, _FASTEST_LINK / max(fastest, 1.0), _ALL_TRAFFIC / max(offered, 1.0)))
 
 
+def config_for(setup: Setup, scenario: str, scale: float) -> dict[str, Any]:
+    """The `spec` of a Config that runs the Scenario in this file on the lab's switches. Each flow has a UDP port."""
+    sites, links = cabling.layout(topology_of(setup))
+    ports = enumerate(setup.inventory.get("Flow", ()), _FIRST_PORT)
+    backend = {
+        "type": "openflow",
+        "scenario": scenario,
+        "listen": CONTROLLER,
+        "switches": {node: f"{site.number:x}" for node, site in sites.items()},
+        "ports": {name: [plug.port for plug in plugs] for name, plugs in links.items()},
+        "hosts": {n: {"node": n, "port": HOST_PORT, "address": f"{site.address}/24"} for n, site in sites.items()},
+        "matches": {name: {"protocol": "udp", "port": port} for port, name in ports},
+        "measure_every": 1,
+        "scale": scale,
+    }
+    config = {"mode": "auto", "backend": backend, "seed": setup.seed, "objects": setup.config.objects}
+    for key, names in (("domains", setup.config.domains), ("policies", setup.config.policies)):
+        if names is not None:
+            config[key] = [str(beside(name).absolute()) for name in names]
+    return config
+
+
 class Bench:
-    """`setup` is the Scenario in the file `scenario`, loaded for simulation. `settings` are more keys for the Config.
+    """`setup` is the Scenario in the file `scenario`, loaded for simulation.
 
     `rates` are what the flows of the Scenario and its events offer. A slice's flows send what they were promised.
     """
 
-    def __init__(self, setup: Setup, scenario: str, bfd: float | None = None, **settings: Any) -> None:
+    def __init__(self, setup: Setup, scenario: str, bfd: float | None = None, scale: float | None = None) -> None:
         topology, flows = topology_of(setup), setup.inventory.get("Flow", {})
         if len(flows) > MOST_FLOWS:
             raise LabError(f"the lab sends up to {MOST_FLOWS} flows, and this scenario has {len(flows):,}")
         sandbox.require(PROGRAMS)
-        self.scale = _scale(topology, flows)
+        self.scale = scale or _scale(topology, flows)
+        self.config = config_for(setup, scenario, self.scale)
         self.rates: dict[str, float] = {name: flow["rate"] for name, flow in flows.items()}
-        self._ports = {name: port for port, name in enumerate(flows, _FIRST_PORT)}
+        self._ports = {name: match["port"] for name, match in self.config["backend"]["matches"].items()}
         with ExitStack() as stack:
             self.sandbox = stack.enter_context(closing(Sandbox()))
-            self.config = self._config(setup, scenario, topology) | settings
             self.daemon = Daemon(self.sandbox, self.config)
             self.cabling = Cabling(self.sandbox, topology, self.scale)
             self.switches = Switches(self.cabling, bfd)
@@ -64,25 +86,6 @@ class Bench:
 
     def close(self) -> None:
         self._stack.close()
-
-    def _config(self, setup: Setup, scenario: str, topology: Topology) -> dict[str, Any]:
-        sites, links = cabling.layout(topology)
-        backend = {
-            "type": "openflow",
-            "scenario": scenario,
-            "listen": CONTROLLER,
-            "switches": {node: f"{site.number:x}" for node, site in sites.items()},
-            "ports": {name: [plug.port for plug in plugs] for name, plugs in links.items()},
-            "hosts": {n: {"node": n, "port": HOST_PORT, "address": f"{s.address}/24"} for n, s in sites.items()},
-            "matches": {name: {"protocol": "udp", "port": port} for name, port in self._ports.items()},
-            "measure_every": 1,
-            "scale": self.scale,
-        }
-        config = {"mode": "auto", "backend": backend, "seed": setup.seed, "objects": setup.config.objects}
-        for key, names in (("domains", setup.config.domains), ("policies", setup.config.policies)):
-            if names is not None:
-                config[key] = [str(beside(name).absolute()) for name in names]
-        return config
 
     def wait_until_forwarding(self) -> None:
         """Until the daemon sees every link and host, has no change running, and a packet of each flow has arrived."""

@@ -10,6 +10,8 @@ from cmape.network.topology import Topology
 PROGRAMS = {"tc": "iproute2", "ethtool": "ethtool"}
 MOST_NODES = 250
 HOST_PORT = 1
+# Room for a label on a full packet.
+_MTU = "mtu 1504"
 # All of Open vSwitch's ports share one socket's buffer, so a long queue on one link would hold up the others.
 _QUEUE_PACKETS = 6
 # A busy machine sends in bursts, which a link must let through.
@@ -95,7 +97,7 @@ class Cabling:
 
         hosts = [Plug(site, HOST_PORT) for site in self.sites.values()]
         lines = [f"netns add {name}" for site in self.sites.values() for name in (site.host, site.namespace) if name]
-        lines += [f"link add {placed(a)} type veth peer {placed(b)}" for a, b in self.links.values()]
+        lines += [f"link add {placed(a)} {_MTU} type veth peer {placed(b)} {_MTU}" for a, b in self.links.values()]
         lines += [f"link add {placed(plug)} type veth peer name eth0 netns {plug.site.host}" for plug in hosts]
         self.sandbox.run("ip", "-batch", "-", input="\n".join(lines))
         plugs = [*hosts, *(plug for plugs in self.links.values() for plug in plugs)]
@@ -125,7 +127,7 @@ class Cabling:
         """A link that fails `silently` keeps its carrier and loses every frame. It must be healed in the same way."""
         plugs = [plug for link in links for plug in self.links[link]]
         if silently:
-            self._batch("tc", [(p, line) for p in plugs for line in _queues(p, "change", _QUEUE_PACKETS if up else 0)])
+            self._batch("tc", [(p, line) for p in plugs for line in _queues(p, up)])
         else:
             self._batch("ip", [(plug, f"link set {plug.interface} {'up' if up else 'down'}") for plug in plugs[::2]])
 
@@ -147,10 +149,12 @@ def _shaping(plug: Plug, capacity: float) -> list[str]:
         f"class add dev {dev} parent 1: classid 1:1 htb rate {rate}bit burst {burst} {limits}",
         f"class add dev {dev} parent 1:1 classid 1:2 htb rate {rate}bit burst {burst} {limits} prio 0",
         f"class add dev {dev} parent 1:1 classid 1:3 htb rate 1000bit burst 1600 {limits} prio 1",
-        *_queues(plug, "add", _QUEUE_PACKETS),
+        *_queues(plug, True),
         *(f"filter add dev {dev} parent 1: {match} flowid 1:2" for match in _URGENT),
     ]
 
 
-def _queues(plug: Plug, verb: str, packets: int) -> list[str]:
-    return [f"qdisc {verb} dev {plug.interface} parent 1:{n} handle {n}: pfifo limit {packets}" for n in (2, 3)]
+def _queues(plug: Plug, open: bool) -> list[str]:
+    """A queue that drops at its tail tells the sender so, and Open vSwitch then drops the rest of its batch too."""
+    queue = f"pfifo_head_drop limit {_QUEUE_PACKETS}" if open else "pfifo limit 0"
+    return [f"qdisc replace dev {plug.interface} parent 1:{number} {queue}" for number in (2, 3)]

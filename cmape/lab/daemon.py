@@ -14,6 +14,12 @@ from cmape.lab.sandbox import LabError, Sandbox, wait_until
 _START_WITHIN = 300.0
 
 
+def document(kind: str, spec: Mapping[str, Any]) -> str:
+    """JSON, which is YAML too."""
+    whole = {"apiVersion": "cmape/v1", "kind": kind, "metadata": {"name": "lab"}, "spec": spec}
+    return json.dumps(whole, indent=1, ensure_ascii=False)
+
+
 class Daemon:
     """`config` is the `spec` of its Config. Its files are in `folder`, in the sandbox."""
 
@@ -28,9 +34,7 @@ class Daemon:
 
     def configure(self, config: Mapping[str, Any]) -> None:
         """Writes the Config, for the next reload or start."""
-        document = {"apiVersion": "cmape/v1", "kind": "Config", "metadata": {"name": "lab"}, "spec": config}
-        text = json.dumps(document, indent=1, ensure_ascii=False)
-        self._sandbox.file(f"{self.folder}/cmape.yaml").write_text(text, "utf-8")
+        self._sandbox.file(f"{self.folder}/cmape.yaml").write_text(document("Config", config), "utf-8")
 
     def start(self) -> None:
         command = sys.executable, "-Pm", "cmape", "run", f"{self.folder}/cmape.yaml", "--listen", f":{self._port}"

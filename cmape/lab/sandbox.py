@@ -62,11 +62,11 @@ class Sandbox:
         with theirs:
             self._keeper = subprocess.Popen(
                 ["unshare", *_NAMESPACES, sys.executable, "-I", "-S", keeper.__file__],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 env=os.environ | {"PATH": search_path()},
-                start_new_session=True,
+                process_group=0,
             )
         try:
             self.run("mount", "-t", "tmpfs", "tmpfs", "/run")

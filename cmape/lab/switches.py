@@ -1,5 +1,6 @@
 """An Open vSwitch bridge for each node, on the datapath that needs no kernel module."""
 
+import os
 from collections.abc import Iterable
 
 from cmape.lab.cabling import HOST_PORT, Cabling, Plug
@@ -16,6 +17,8 @@ class Switches:
     """A node's datapath id is its number. With `bfd`, links are watched by BFD at that interval in seconds."""
 
     def __init__(self, cabling: Cabling, bfd: float | None = None) -> None:
+        if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+            raise LabError("Open vSwitch needs /dev/net/tun, which is missing here or closed to this user")
         self._cabling, self._sandbox, database = cabling, cabling.sandbox, f"{_FOLDER}/conf.db"
         self._sandbox.file(_FOLDER).mkdir()
         self.run("ovsdb-tool", "create", database)
@@ -48,10 +51,12 @@ class Switches:
         settings = "datapath_type=netdev", "fail_mode=secure", "protocols=OpenFlow13"
         own = f"other_config:datapath-id={site.number:016x}", "other_config:disable-in-band=true"
         steps = [["add-br", bridge], ["set", "Bridge", bridge, *settings, *own]]
+        # Without this, it takes the shaping off each port.
+        steps.append([f"--id=@{bridge}", "create", "QoS", "type=linux-noop"])
         for plug in [Plug(site, HOST_PORT), *self._cabling.plugs(site)]:
             watch = [f"bfd:{key}={round(bfd * 1000)}" for key in ("min_tx", "min_rx")] if bfd else []
             watch = ["bfd:enable=true", *watch] if bfd and plug.port != HOST_PORT else []
-            steps.append(["add-port", bridge, plug.interface])
+            steps.append(["add-port", bridge, plug.interface, f"qos=@{bridge}"])
             steps.append(["set", "Interface", plug.interface, f"ofport_request={plug.port}", *watch])
         return steps
 

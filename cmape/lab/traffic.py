@@ -20,7 +20,7 @@ _HEADERS, _SMALLEST, _LARGEST = 42, 64, 1400
 _PACKETS_A_SECOND = 100
 # After a pause of the machine, no more than this much of the missed traffic is made up for, in seconds.
 _CATCH_UP = 0.1
-_TICK = 0.002
+_TICK, _IDLE_TICK = 0.001, 0.02
 # A packet that has not arrived after this long is lost.
 PATIENCE = 1.0
 # An outage is at least this many losses in a row, over at least this long. Less is what congestion does too.
@@ -97,8 +97,9 @@ class Traffic:
     def close(self) -> None:
         self._stopping = True
         self._thread.join()
-        for each in (*self._senders.values(), *self._receivers.values(), self._poll):
+        for each in (*self._senders.values(), *self._receivers.values()):
             each.close()
+        self._poll.close()
 
     def send(self, name: str, source: str, target: str, port: int, rate: float, size: int | None = None) -> None:
         """Starts a flow, or changes it. `size` is that of its frames."""
@@ -155,7 +156,7 @@ class Traffic:
     def _run(self) -> None:
         settled = time.monotonic()
         while not self._stopping:
-            time.sleep(_TICK)
+            time.sleep(min(_IDLE_TICK, max(_TICK, self._due[0][0] - time.monotonic())) if self._due else _IDLE_TICK)
             with self._lock:
                 now = time.monotonic()
                 self._receive()

@@ -1,9 +1,11 @@
 """The OpenFlow backend. It renders the desired state of flows, and knows no action's name."""
 
+import logging
 import math
 import os
 import socket
 from collections.abc import Mapping, Sequence
+from ipaddress import ip_address
 from typing import Any
 
 from cmape.backends.openflow.news import News
@@ -13,6 +15,7 @@ from cmape.errors import InputError
 from cmape.language import codec
 from cmape.language.documents.config import host_and_port
 from cmape.language.documents.files import beside, read_one
+from cmape.language.documents.network import TrafficSpec
 from cmape.language.documents.scenario import ScenarioSpec
 from cmape.language.documents.text import place_of
 from cmape.language.domain import Domain
@@ -26,6 +29,8 @@ try:
     from cmape.backends.openflow.tables import DESIRED
 except ModuleNotFoundError as missing:
     raise InputError(f"the openflow backend needs {missing.name}: pip install 'cmape[openflow]'") from None
+
+log = logging.getLogger(__name__)
 
 
 def create(options: Mapping[str, Any], seed: int) -> "OpenFlowBackend":
@@ -42,6 +47,8 @@ class OpenFlowBackend:
     def __init__(self, options: Options, seed: int) -> None:
         self._options, self._seed = options, seed
         self._scenario = read_one(beside(options.scenario), ScenarioSpec, place_of(options.scenario)).spec
+        if isinstance(flows := self._scenario.flows, TrafficSpec) and flows.gravity and not options.matches:
+            raise InputError("gravity traffic is invented; a live network needs its real flows", flows.place)
         self._tls = options.tls.context() if options.tls else None
         self._controller: Controller | None = None
 
@@ -50,7 +57,10 @@ class OpenFlowBackend:
             if app.populate:
                 app.populate(self._scenario, facts, self._seed)
         add_objects(facts, self._scenario.objects, objects)
-        add_equipment(facts, self._options)
+        try:
+            add_equipment(facts, self._options)
+        except InputError as error:
+            raise InputError(error.cause, error.place or place_of(self._options.scenario)) from None
         self._declared = frozenset(facts["Flow"].names[id] for id in facts["Flow"].members)
 
     def attach(self, start: Start) -> None:
@@ -60,10 +70,14 @@ class OpenFlowBackend:
         generation = 0 if start.shadow else max(1, int(start.now * 1000))
         network = Network(links, hosts, flows, self._declared, topology.capacity if topology else None, generation)
         controller = Controller(self._options, network, News(start.wake))
-        controller.start(self._listen(), self._tls)
+        listener = self.listen()
+        if not self._tls and not ip_address(listener.getsockname()[0]).is_loopback:
+            log.warning("whoever can reach %s can pose as a switch; set the backend's `tls`", self._options.listen)
+        controller.start(listener, self._tls)
         self._controller = controller
 
-    def _listen(self) -> socket.socket:
+    def listen(self) -> socket.socket:
+        """The socket that switches connect to."""
         address = self._options.listen
         host, port = host_and_port(address)
         try:

@@ -116,7 +116,10 @@ class Controller:
         timeout = self._options.timeout
         async with asyncio.TaskGroup() as group:
             server = await self._events.create_server(
-                partial(Channel, timeout, opened), sock=listener, ssl=tls, ssl_handshake_timeout=tls and timeout
+                partial(Channel, timeout, opened),
+                sock=listener,
+                ssl=tls,
+                ssl_handshake_timeout=timeout if tls else None,
             )
             for work in (self._begin(), self._probe(), self._sampler.links(), self._sampler.flows()):
                 spawn(work)
@@ -243,7 +246,8 @@ class Controller:
             await asyncio.sleep(_PROBE_SOON)
             if self._early is None:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._probe_now.wait(), _PROBE_EVERY)
+                    async with asyncio.timeout(_PROBE_EVERY):
+                        await self._probe_now.wait()
 
     def _frame(self, switch: str, port: int) -> bytes | None:
         if (name := self._wiring.hosts.get((switch, port))) is None:

@@ -12,7 +12,11 @@ from cmape.backends.openflow.switches import Edit, Switches
 from cmape.backends.openflow.tables import DESIRED, Owner, Place, Tables
 from cmape.backends.openflow.wire import Key
 from cmape.contracts import Order, Outcome
+from cmape.language.documents.text import collector_paused
 from cmape.language.writes import Write
+
+# The switches work on this many orders while the next are encoded.
+_AT_ONCE = 500
 
 
 @dataclass(eq=False, slots=True)
@@ -48,13 +52,15 @@ class Installer:
         self.idle: Callable[[], None] = lambda: None
         self._tables, self._switches, self._sweeper, self._news = tables, switches, sweeper, news
 
+    @collector_paused()
     def start(self, orders: Iterable[Order]) -> None:
         jobs = [_Job(order, _owners(order.writes)) for order in orders]
         for job in jobs:
             self._tables.edit(job.order.writes)
             self.busy.update(job.owners)
         self._end([job for job in jobs if not job.owners])
-        self._build(jobs)
+        for first in range(0, len(jobs), _AT_ONCE):
+            self._build(jobs[first : first + _AT_ONCE])
 
     def _build(self, jobs: Sequence[_Job]) -> None:
         parts = [_Part(job, owner) for job in jobs for owner in job.owners]
@@ -65,6 +71,7 @@ class Installer:
                 part.job.errors[part.owner] = trouble
         self._send(parts, Stage.FAILOVER, self._turn)
 
+    @collector_paused()
     def _turn(self, parts: Sequence[_Part]) -> None:
         self._send(parts, Stage.POLICY, self._settle)
 
@@ -105,7 +112,7 @@ class Installer:
         return [entry for entry in earlier if entry.stage == Stage.ENTRANCE and entry.switch in self._switches.channels]
 
     def _settle(self, parts: Sequence[_Part]) -> None:
-        ended, failed = [], []
+        ended, failed = list[_Job](), list[_Job]()
         for job in (part.job for part in parts):
             job.open -= 1
             if not job.open:

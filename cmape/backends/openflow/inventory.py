@@ -16,7 +16,7 @@ def add_equipment(facts: Facts, options: Options) -> None:
         _check_known(facts, type, names)
     _check_known(facts, "Node", [host.node for host in options.hosts.values()])
     if lacking := [nodes.names[id] for id in nodes.members if nodes.names[id] not in options.switches]:
-        raise InputError(f"`switches` needs the datapath id of {', '.join(lacking[:10])}", options.place)
+        raise InputError(f"`switches` needs the datapath id of {', '.join(lacking[:10])}")
     _check_distinct("datapath id", options.switches.items())
     _check_distinct("address", [(name, prefix) for name, host in options.hosts.items() for prefix in host.prefixes])
     _check_ports(facts, options)
@@ -57,6 +57,6 @@ def _check_flows(facts: Facts, options: Options) -> None:
     for id in flows.members:
         name, source, target = flows.names[id], names[flows["source"].data[id]], names[flows["target"].data[id]]
         if lacking := selectors.without_hosts(source, target):
-            raise InputError(f"the flow {name!r} ends at {lacking}, which has no `hosts`", options.place)
+            raise InputError(f"the flow {name!r} ends at {lacking}, which has no `hosts`")
         claims += [(name, (source, key)) for key in selectors.of(source, target, options.matches.get(name, EVERYTHING))]
     _check_distinct("packets", claims, "; tell them apart under `matches`")

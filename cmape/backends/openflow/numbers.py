@@ -26,14 +26,14 @@ class Numbers:
         self._taken = {number for number in reserved if number in numbers}
 
     def lease(self, identity: int) -> int:
-        if (number := self._leases.get(identity)) is None:
+        if identity not in self._leases:
             size, place = len(self.range), identity
             if len(self._taken) >= size:
                 raise Exhausted(f"all {size:,} {self._what} are in use")
             while (number := self.range[place % size]) in self._taken:
                 place += 1
             self.adopt(identity, number)
-        return number
+        return self._leases[identity]
 
     def adopt(self, identity: int, number: int) -> None:
         """Takes over a lease from an earlier run, if both the identity and the number are still free."""

@@ -25,6 +25,8 @@ from cmape.monitor.counters import Reading, rate_between
 _SHORTEST = 0.5
 # A switch brings its rules' counters up to date only now and then, so a flow's rate is the mean of this many.
 _SAMPLES = 3
+# Reading more counters than this would take over a twentieth of a core.
+_RULES_A_SECOND = 5000
 _LABEL_BYTES = 4
 _PORTS, _ENDS_OF_FLOWS = wire.encoded(parser.OFPPortStatsRequest), wire.rules_request(COUNTED)
 
@@ -54,12 +56,14 @@ class Sampler:
             await asyncio.sleep(began + _SHORTEST - time.monotonic())
             if not self._news.awaits_measurement:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self.moved.wait(), began + self._options.measure_every - time.monotonic())
+                    async with asyncio.timeout(began + self._options.measure_every - time.monotonic()):
+                        await self.moved.wait()
 
     async def flows(self) -> None:
         while True:
             await self._read_all(self._read_rules)
-            await asyncio.sleep(self._options.measure_every)
+            rules = sum(map(len, self._rules.values()))
+            await asyncio.sleep(max(self._options.measure_every, rules / _RULES_A_SECOND))
 
     async def _read_all(self, read: Callable[[str, Channel], Awaitable[None]]) -> None:
         """A slow switch is not waited for, nor asked again before it has answered."""

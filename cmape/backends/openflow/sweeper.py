@@ -43,7 +43,7 @@ class Sweeper:
                 by_switch[place[0]].add(place[1])
         for switch in by_switch.keys() & self._switches.channels.keys():
             # An owner may have come back to an entry meanwhile, and may even have parked it again.
-            if keys := by_switch[switch] & tables.orphans(switch):
+            if keys := tables.orphans(switch, by_switch[switch]):
                 rules: list[Edit] = [(key, None) for key in keys if key[0] >= 0]
                 # A group that splits has a higher id than the groups that it leads to.
                 rest: list[Edit] = [

@@ -52,7 +52,8 @@ class Switches:
     def write(self, switch: str, stages: Sequence[Sequence[Edit]], then: Callable[[dict[Key, str]], None]) -> None:
         """Makes edits, each stage after the one before, and calls `then` with the reason for each that failed."""
         channel, found = self.channels[switch], self._tables.found[switch]
-        messages, undo = [], {}
+        messages: list[wire.Message] = []
+        undo: dict[int, Edit] = {}
         for edits in filter(None, stages):
             if messages:
                 messages.append(wire.BARRIER)

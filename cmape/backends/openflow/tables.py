@@ -83,9 +83,10 @@ class Tables:
             for numbers, identity in set(rendering.leases) - kept:
                 numbers.release(identity)
 
-    def orphans(self, switch: str) -> set[Key]:
+    def orphans(self, switch: str, among: Iterable[Key] | None = None) -> set[Key]:
         """Our entries on a switch that no owner wants or has parked."""
-        if keys := self.found[switch].keys() - self.wanted[switch].keys():
+        found, wanted = self.found[switch], self.wanted[switch]
+        if keys := {key for key in (found if among is None else among) if key not in wanted and key in found}:
             parked = (rendering for renderings in self.parked.values() for rendering in renderings)
             keys -= {entry.key for rendering in parked for entry in rendering.entries if entry.switch == switch}
         return keys
