@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from cmape.experiments.distill import distill
-from cmape.experiments.distill_cases import Example, Use
-from cmape.experiments.distill_conditions import written
-from cmape.experiments.distill_rules import rule_for
+from cmape.experiments.distill.conditions import written
+from cmape.experiments.distill.examples import Example, Use
+from cmape.experiments.distill.rules import rule_for
 from cmape.experiments.episode import play
 from cmape.experiments.evaluation import Method
 from cmape.experiments.exercise import Exercise

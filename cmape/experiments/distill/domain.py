@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from cmape.experiments.distill_cases import Example
-from cmape.experiments.distill_conditions import as_condition, joined, written
-from cmape.experiments.distill_rules import Rule, rule_for
+from cmape.experiments.distill.conditions import as_condition, joined, written
+from cmape.experiments.distill.examples import Example
+from cmape.experiments.distill.rules import Rule, rule_for
 from cmape.language.documents.fields import Spec
 from cmape.language.documents.runbooks import MethodSpec, TaskSpec
 from cmape.language.domain import Domain

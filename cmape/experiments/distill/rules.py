@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cmape.experiments.distill_cases import Example
-from cmape.experiments.distill_conditions import Column, Condition, Question, joined, questions
+from cmape.experiments.distill.conditions import Column, Condition, Question, joined, questions
+from cmape.experiments.distill.examples import Example
 from cmape.language.expressions.code import Expression
 from cmape.language.runbook import Method
 from cmape.language.types import BOOL, Type

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from cmape import assembly, catalogue
 from cmape.errors import InputError
-from cmape.experiments.distill_cases import Watched, watch
-from cmape.experiments.distill_domain import Written, write_domain
+from cmape.experiments.distill.domain import Written, write_domain
+from cmape.experiments.distill.examples import Watched, watch
 from cmape.experiments.evaluation import Method, never_rewarded, unlearned
 from cmape.experiments.exercise import Exercise
 from cmape.experiments.runner import Runner
