@@ -2,9 +2,9 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -54,6 +54,25 @@ def plan(
         else:
             print("\n".join(plan_report.as_lines(found, seconds)), file=sys.stderr if ipc else sys.stdout)
     raise typer.Exit(0 if result.plans else 1)
+
+
+def run_if_plain(args: Sequence[str]) -> None:
+    """Runs and exits on `DOMAIN.hddl PROBLEM.hddl [--ipc | --json] [--time-limit S]`, and returns on anything else.
+
+    Typer loads pydantic to convert arguments, which takes a third of such a command's time.
+    """
+    files, rest = [Path(each) for each in args[:2] if not each.startswith("-")], list(args[2:])
+    options: dict[str, Any] = {}
+    if "--time-limit" in rest[:-1]:
+        options["time_limit"] = rest.pop(rest.index("--time-limit") + 1)
+        rest.remove("--time-limit")
+    if len(files) == 2 and all(map(is_hddl, files)) and rest in ([], ["--ipc"], ["--json"]):
+        try:
+            plan(files[0], files[1], **options, ipc="--ipc" in rest, json="--json" in rest)
+        except typer.Exit as done:
+            sys.exit(done.exit_code)
+        except KeyboardInterrupt:
+            sys.exit(130)
 
 
 def _load(domain: Path, problem: Path | None) -> tuple["State", "Body"]:
