@@ -43,6 +43,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
+            if sys.argv[1:2] == ["plan"]:
+                import_module("cmape.cli.planning").run_if_plain(sys.argv[2:])
             _application("".join(sys.argv[1:2]))()
         finally:
             sys.stdout.flush()
