@@ -93,9 +93,14 @@ def _keyed(keys: tuple[str, ...]) -> dict[str, Column]:
 
 def _whole(row: Row, name: str) -> int:
     try:
-        return int(read_value(row.text(name) or "0", INT, name))
+        return _integer(row.text(name) or "0", name)
     except InputError as error:
         raise InputError(error.cause, row.place(name)) from None
+
+
+@lru_cache(maxsize=256)
+def _integer(text: str, name: str) -> int:
+    return int(read_value(text, INT, name))
 
 
 def _profile(row: Row) -> Profile | None:
@@ -120,7 +125,7 @@ def _checked(cells: tuple[tuple[str, str], ...]) -> Profile | None:
     fields: dict[str, Any] = dict(cells)
     for field, text in cells:
         with suppress(orjson.JSONDecodeError):
-            fields[field] = orjson.loads(text)
+            fields[field] = orjson.loads(text.removesuffix(".0"))
         if "Thpt" in field and not isinstance(fields[field], dict):
             fields[field] = {"guaThpt": fields[field]}
         elif field == "coverageAreas" and not isinstance(fields[field], list):

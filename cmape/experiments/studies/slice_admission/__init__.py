@@ -115,6 +115,11 @@ def run(trial: Trial) -> Findings:
             axes.legend(axes.get_lines(), list(series), fontsize="x-small", loc="upper center", ncols=3,
                         bbox_to_anchor=(0.5, -0.15))  # fmt: skip
 
+    if size.deep:
+        notes.append(
+            f"{DEEP}'s reward is that of the last of its {size.deep} episodes. In its first {size.last}, acting "
+            f"nearly at random, it earns {rewards[DEEP][:, : size.last].mean():.3f}."
+        )
     ours, sara = float(final[OURS].mean()), float(final[UNSEEDED].mean())
     return Findings(
         rows,
@@ -128,6 +133,6 @@ def run(trial: Trial) -> Findings:
             f"the way. The authors' program frees the wrong slice's resources, and some only after the decision; "
             f"mending that alone lifts its action (1, 1, 1) from {_FAULTY} to {_CORRECTED}.",
             f"The best constant action, chosen on other traces, is {ranked}, or {near} with hop-aware embedding.",
-            *([f"{DEEP}'s reward is that of the last of its {size.deep} episodes."] if size.deep else notes),
+            *notes,
         ],
     )
