@@ -73,8 +73,7 @@ class SimulatedBackend:
 
     @property
     def uses(self) -> Sequence[str]:
-        given = self.scenario.spec.model_fields_set
-        return [name for name in catalogue.installed("apps") if given & set(catalogue.plugin("apps", name).reads)]
+        return catalogue.apps_reading(self.scenario.spec.model_fields_set)
 
     def declare(self, domain: Domain, apps: Sequence[App], facts: Facts, objects: Objects) -> None:
         spec = with_traffic(self.scenario.spec, self._seed)
