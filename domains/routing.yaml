@@ -79,6 +79,12 @@ spec:
       when: weight >= 1 and weight <= 65535 and weight_is_harmless(link, weight)
       set:
         link.weight: weight
+    trade_weight:
+      description: The same while traffic is dropped. It may overload another link, if no less arrives in all.
+      params: {link: Link, weight: int}
+      when: weight >= 1 and weight <= 65535 and weight_loses_no_more(link, weight)
+      set:
+        link.weight: weight
     remove_flow:
       params: {flow: Flow}
       when: flow.withdrawn
@@ -208,8 +214,19 @@ spec:
       description: Change a few weights, one at a time, so that routers spread their traffic better.
       methods:
         search:
+          when: igp_loss() < 1%
           choose: {changes: "reweightings(5, 3%)"}
+          features: []
           do:
             - for: {change: changes}
               do:
                 - set_weight(change.link, change.weight)
+        deliver:
+          description: Under overload, the weights with the lowest peak are not those that deliver the most.
+          when: igp_loss() >= 1%
+          choose: {changes: "weight_trades(5, 0.2%, 1000)", whole: "[True, False]"}
+          features: [whole]
+          do:
+            - for: {change: "changes if whole else changes[:1]"}
+              do:
+                - trade_weight(change.link, change.weight)

@@ -120,6 +120,14 @@ spec:
   by: reweigh()
   independent: true
   priority: 35
+  strategy: 1P2L
+  learn:
+    observe:
+      - igp_loss() >= 1%
+    # The percentage of traffic that is no longer dropped, less a little for each time that the routers converge.
+    reward: >
+      100 * (sum(flow.delivered for flow in Flow) - old(sum(flow.delivered for flow in Flow)))
+      / max(sum(flow.rate for flow in Flow), 1) - 0.02 * len(plan.steps)
 ---
 apiVersion: cmape/v1
 kind: Intent

@@ -137,7 +137,22 @@ FUNCTIONS = [
         {"link": "Link", "weight": "int"},
         "bool",
         _IGP,
-        "whether, with this weight, no link is newly overloaded and the worst overload is no worse",
+        "whether, with this weight, no link is newly overloaded, and neither the worst overload nor the loss is worse",
+    ),
+    declare(solving.igp_loss, {}, "float", _IGP, "the share of the `igp` flows' forecast that full links drop"),
+    declare(
+        solving.weight_loses_no_more,
+        {"link": "Link", "weight": "int"},
+        "bool",
+        _IGP,
+        "whether `igp_loss` is no higher with this weight",
+    ),
+    declare(
+        solving.weight_trades,
+        {"most": "int", "gain": "float", "moves": "int"},
+        "list[list[Reweighting]]",
+        _IGP,
+        "at most so many new weights, from a search of so many moves; nothing unless `igp_loss` falls by the gain",
     ),
     declare(
         solving.reweightings,

@@ -1,6 +1,7 @@
 """Flows that routers forward by the links' weights: their loads, what arrives, and better weights. It loads Numba."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +10,13 @@ from cmape.apps.routing.ordering import Reweighting
 from cmape.apps.routing.room import Floats, both_ways, graph_of
 from cmape.language.facts import Facts
 from cmape.network.compiled import kernel
-from cmape.network.igp import Routers, Tables, converge, deliver, ecmp_load
+from cmape.network.igp import Routers, Tables, converge, deliver, ecmp_load, throughput
 from cmape.network.paths import Ints
 from cmape.network.problem import Flows, Network
-from cmape.network.weights import tune_weights
+from cmape.network.weights import Tuning, tune_weights
+
+# Losses come from an iteration that is no more exact than this.
+_LOSS_TOLERANCE = 1e-4
 
 
 def _network(facts: Facts, reserved: Floats) -> Network:
@@ -29,40 +33,84 @@ def _forecast(facts: Facts) -> tuple[Network, Flows]:
     return _network(facts, both_ways(facts, "booked") + both_ways(facts, "ahead")), flows._replace(rate=rate)
 
 
-def outlook(facts: Facts, changes: Sequence[tuple[int, int]] = ()) -> Floats:
-    """By arc, the forecast traffic over capacity, were some links to have other weights."""
-    return _outlook(*_forecast(facts), changes)
-
-
-def _outlook(network: Network, flows: Flows, changes: Sequence[tuple[int, int]]) -> Floats:
+def _with(network: Network, changes: Sequence[tuple[int, int]]) -> Network:
     weight = network.weight.copy()
     for link, value in changes:
         weight[2 * link : 2 * link + 2] = value
-    return network.utilisation(ecmp_load(network._replace(weight=weight), flows))
+    return network._replace(weight=weight)
 
 
-def harmless(before: Floats, after: Floats) -> bool:
-    """No arc is newly overloaded, and the worst overload is no worse."""
-    return bool((after <= np.where(before > 1, before.max(), 1.0) + 1e-9).all())
+def outlook(facts: Facts) -> Floats:
+    """By arc, the forecast traffic over capacity."""
+    network, flows = _forecast(facts)
+    return network.utilisation(ecmp_load(network, flows))
+
+
+class Prospect(NamedTuple):
+    """What some weights would do to the forecast traffic."""
+
+    loads: Floats  # by arc, over capacity
+    loss: float  # the share of the traffic that full links drop
+
+    @classmethod
+    def of(cls, network: Network, flows: Flows) -> "Prospect":
+        loads = network.utilisation(ecmp_load(network, flows))
+        if loads.max() <= 1 or not flows.rate.any():
+            return cls(loads, 0.0)
+        reachable, _ = throughput(network._replace(capacity=np.full(len(loads), np.inf)), flows)
+        return cls(loads, max(0.0, reachable - throughput(network, flows)[0]) / flows.rate.sum())
+
+
+def prospect(facts: Facts, changes: Sequence[tuple[int, int]] = ()) -> Prospect:
+    network, flows = _forecast(facts)
+    return Prospect.of(_with(network, changes), flows)
+
+
+def no_more_lost(before: Prospect, after: Prospect) -> bool:
+    return after.loss <= before.loss + _LOSS_TOLERANCE
+
+
+def harmless(before: Prospect, after: Prospect) -> bool:
+    """No arc is newly overloaded, the worst overload is no worse, and no more is dropped."""
+    allowed = np.where(before.loads > 1, before.loads.max(), 1.0) + 1e-9
+    return bool((after.loads <= allowed).all()) and no_more_lost(before, after)
 
 
 def reweigh(facts: Facts, most: int, gain: float) -> tuple[Reweighting, ...]:
     """At most so many new weights, in an order in which each is harmless, as far as they lower the highest outlook."""
     network, flows = _forecast(facts)
-    tuning = tune_weights(network, flows, most)
+    return _in_order(network, flows, tune_weights(network, flows, most), harmless, lambda each: each.loads.max(), gain)
+
+
+def trade(facts: Facts, most: int, gain: float, moves: int) -> tuple[Reweighting, ...]:
+    """The same for a lower loss, in an order in which none raises it."""
+    network, flows = _forecast(facts)
+    tuning = tune_weights(network, flows, most, objective="throughput", moves=moves)
+    return _in_order(network, flows, tuning, no_more_lost, lambda each: each.loss, gain)
+
+
+def _in_order(
+    network: Network,
+    flows: Flows,
+    tuning: Tuning,
+    allowed: Callable[[Prospect, Prospect], bool],
+    cost: Callable[[Prospect], float],
+    gain: float,
+) -> tuple[Reweighting, ...]:
+    """Each time the best change that is allowed, up to the lowest cost; nothing for less than the gain."""
     waiting = [Reweighting(link, int(tuning.weight[2 * link])) for link in tuning.changed.tolist()]
     made: list[Reweighting] = []
-    loads = [_outlook(network, flows, made)]
+    states = [Prospect.of(network, flows)]
     while waiting:
-        tried = {change: _outlook(network, flows, [*made, change]) for change in waiting}
-        safe = [change for change in waiting if harmless(loads[-1], tried[change])]
-        if not safe:
+        tried = {change: Prospect.of(_with(network, [*made, change]), flows) for change in waiting}
+        costs = {change: cost(state) for change, state in tried.items() if allowed(states[-1], state)}
+        if not costs:
             break
-        made.append(min(safe, key=lambda change: tried[change].max()))
-        loads.append(tried[made[-1]])
+        made.append(min(costs, key=costs.__getitem__))
+        states.append(tried[made[-1]])
         waiting.remove(made[-1])
-    peaks = [load.max() for load in loads]
-    return tuple(made[: np.argmin(peaks)]) if min(peaks) <= peaks[0] - gain else ()
+    reached = [cost(state) for state in states]
+    return tuple(made[: np.argmin(reached)]) if min(reached) <= reached[0] - gain else ()
 
 
 def carry(facts: Facts, ids: Ints, carried: Floats) -> tuple[Floats, Floats]:

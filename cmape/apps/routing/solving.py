@@ -81,7 +81,27 @@ def igp_outlook(facts: Facts) -> float:
 def weight_is_harmless(facts: Facts, link: int, weight: int) -> bool:
     from cmape.apps.routing import igp
 
-    return igp.harmless(igp.outlook(facts), igp.outlook(facts, [(link, weight)]))
+    return igp.harmless(igp.prospect(facts), igp.prospect(facts, [(link, weight)]))
+
+
+def igp_loss(facts: Facts) -> float:
+    if not facts["Flow"]["igp"].array.any():
+        return 0.0
+    from cmape.apps.routing import igp
+
+    return float(igp.prospect(facts).loss)
+
+
+def weight_loses_no_more(facts: Facts, link: int, weight: int) -> bool:
+    from cmape.apps.routing import igp
+
+    return bool(igp.no_more_lost(igp.prospect(facts), igp.prospect(facts, [(link, weight)])))
+
+
+def weight_trades(facts: Facts, most: int, gain: float, moves: int) -> tuple[tuple[Reweighting, ...], ...]:
+    from cmape.apps.routing import igp
+
+    return _solved(facts, igp.trade, (most, gain, moves), igp.outlook(facts), large=True)
 
 
 def reweightings(facts: Facts, most: int, gain: float) -> tuple[tuple[Reweighting, ...], ...]:

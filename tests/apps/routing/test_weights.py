@@ -39,3 +39,11 @@ def test_no_more_weights_change_than_the_runbook_allows_and_one_at_a_time(tmp_pa
     assert rig.waves(change.id) == [["set_weight"]] * len(change.plan.steps)
     assert 1 <= sum(link["weight"] != 1 for link in rows(rig.loop.facts, "Link").values()) <= 2
     assert max(utilisation(rig).values()) < before - 0.03
+
+
+def test_under_overload_each_change_of_weights_delivers_more(tmp_path):
+    topology = {"name": "sndlib/nobel-us", "capacity": "10G", "forwarding": "igp"}
+    rig = Rig(tmp_path, {"topology": topology, "flows": {"gravity": 100, "total": "210G"}})
+    first, second, third = (sum(delivered(rig.run(until)).values()) for until in (29, 300, 900))
+    assert 1.02 * first < second <= third
+    assert {action for _, _, *actions in rig.story() for action in actions} == {"trade_weight"}

@@ -1,12 +1,11 @@
 """What other ways of routing lose over the same spells."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linprog
-from scipy.sparse import coo_array
 
+from cmape.experiments.optimum import most_throughput
 from cmape.network.balance.admission import fitting
 from cmape.network.balance.solver import balance
 from cmape.network.igp import throughput
@@ -79,25 +78,3 @@ def clairvoyant(spells: Sequence[Spell]) -> Score:
         if solution.mlu > 1 or solution.unreachable.any():
             bits += seconds * max(0.0, flows.rate.sum() - most_throughput(network, flows))
     return Score.of(spells, bits)
-
-
-def most_throughput(network: Network, flows: Flows) -> float:
-    """The exact linear program, with one commodity for each source. Its variables are arc loads, then flows' rates."""
-    head, unit = network.graph.head, network.capacity.max()
-    arcs, nodes = np.flatnonzero(network.usable), len(network.transit)
-    sources, commodity = np.unique(flows.source, return_inverse=True)
-    owner, arc = np.repeat(np.arange(len(sources)), len(arcs)), np.tile(arcs, len(sources))
-    loads, served = np.arange(len(arc)), len(arc) + np.arange(len(flows.rate))
-    rows = [owner * nodes + head[arc ^ 1], commodity * nodes + flows.target]
-    rows += [owner * nodes + head[arc], commodity * nodes + flows.source]
-    columns = np.concatenate([loads, served, loads, served])
-    size = len(columns) // 2
-    conserved = coo_array((np.repeat([1.0, -1.0], size), (np.concatenate(rows), columns)))
-    carried = coo_array((np.ones(len(arc)), (arc, loads)), shape=(len(head), size))
-    most = np.concatenate([np.full(len(arc), np.inf), flows.rate / unit])
-    worth = np.concatenate([np.zeros(len(arc)), -np.ones(len(served))])
-    bounds = np.column_stack([np.zeros(size), most])
-    rules: tuple[Any, ...] = carried, network.capacity / unit, conserved, np.zeros(conserved.shape[0]), bounds
-    result = linprog(worth, *rules)
-    assert result.fun is not None, result.message
-    return float(-result.fun * unit)
