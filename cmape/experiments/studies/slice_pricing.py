@@ -57,7 +57,7 @@ def _effort(setting: Setting, quick: bool) -> tuple[int, int]:
 def run(trial: Trial) -> Findings:
     settings, seeds = [*MAIN, *PRICED, *DRIFTING], range(1 if trial.quick else 3)
     if trial.quick:
-        settings = [each for each in settings if each.windows * each.nodes * each.load <= 300 * 16 * 20]
+        settings = [each for each in settings if each.nodes == 16 and each.load == 20]
     jobs = [(setting, seed, *_effort(setting, trial.quick)) for setting in settings for seed in seeds]
     blocks, rows, shares = iter(trial.runner.map(_block, jobs, "settings")), [], dict[Setting, dict[str, Interval]]()
     for setting in settings:
