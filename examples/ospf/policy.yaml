@@ -2,15 +2,28 @@ apiVersion: cmape/v1
 kind: Intent
 metadata:
   name: links-clean
-  description: No traffic crosses a link with errors. If the link cannot be spared, a person is told.
+  description: No traffic crosses a link with errors. One that cannot be spared waits until it can.
 spec:
   for: {link: Link}
   where: link.up and not link.costed_out
   ensure: link.clean
   hold: 30s
   by: repair(link)
-  otherwise: open_ticket(link)
+  attempts: 3
   priority: 50
+---
+apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: links-reported
+  description: A person is told, once, of a link that stays in service with errors.
+spec:
+  for: {link: Link}
+  where: link.up and not link.costed_out
+  ensure: link.clean
+  hold: 10m
+  by: open_ticket(link)
+  attempts: 1
 ---
 apiVersion: cmape/v1
 kind: Intent

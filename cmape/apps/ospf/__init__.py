@@ -1,1 +1,1 @@
-"""Draining links by their OSPF or IS-IS metric, on link counters alone."""
+"""Draining links by their OSPF cost, on link counters alone."""

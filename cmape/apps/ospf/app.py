@@ -3,9 +3,10 @@
 from cmape.contracts import App
 from cmape.language.facts import Facts
 from cmape.language.vocabulary import Attribute, Function, Vocabulary
-from cmape.network.topology import HIGHEST_WEIGHT
 
-_METRIC = f"{HIGHEST_WEIGHT} if self.costed_out or self.drained else self.weight"
+# OSPF has 16 bits for it.
+HIGHEST_COST = 65_535
+_METRIC = f"{HIGHEST_COST} if self.costed_out or self.drained else self.weight"
 TYPES = {
     "Link": {
         "sent_ab": Attribute("rate", default=0.0, description="what its counters show from a to b"),
@@ -25,6 +26,9 @@ def load_without(facts: Facts, link: int) -> float:
 
 def _warm() -> None:
     from cmape.apps.ospf import drain  # noqa: F401
+    from cmape.network import weights
+
+    weights.warm()
 
 
 _LOAD_WITHOUT = Function(

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
+from cmape.apps.ospf.app import HIGHEST_COST
 from cmape.language.facts import Facts
-from cmape.network.topology import HIGHEST_WEIGHT
 
 Floats = np.typing.NDArray[np.float64]
 Flags = np.typing.NDArray[np.bool_]
@@ -31,7 +31,7 @@ def load_without(facts: Facts, link: int) -> float:
         return np.column_stack([links[there][live], links[back][live]]).ravel()
 
     out = (links["costed_out"] | links["drained"])[live].repeat(2)
-    metric = np.where(out, HIGHEST_WEIGHT, by_arc("weight", "weight")).astype(float)
+    metric = np.where(out, HIGHEST_COST, by_arc("weight", "weight")).astype(float)
     own = 2 * int(np.searchsorted(live, link))
     gains = gaining(by_arc("a", "b").astype(np.int64), metric, own)
     if gains is None or gains[:, out].any():
@@ -44,7 +44,7 @@ def load_without(facts: Facts, link: int) -> float:
 def gaining(tail: Ints, metric: Floats, own: int) -> Flags | None:
     """For the arcs `own` and `own + 1`, which arcs may gain their traffic. None if some would stay on them."""
     arcs = np.arange(len(tail))
-    head, raised = tail[arcs ^ 1], np.where(arcs >> 1 == own >> 1, HIGHEST_WEIGHT, metric)
+    head, raised = tail[arcs ^ 1], np.where(arcs >> 1 == own >> 1, HIGHEST_COST, metric)
     before, after = _shares(tail, head, metric), _shares(tail, head, raised)
     if after[:, own : own + 2].any():
         return None

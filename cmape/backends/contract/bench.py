@@ -19,6 +19,7 @@ from cmape.monitor.inventory import Inventory, edits_between
 PATIENCE = 60.0
 # How long a backend may take, once it has caught up, to see that a network differs.
 _LOOK_SECONDS = 0.5
+_RECONCILE_EVERY = 2.0
 _MOST_REPAIRS = 5
 
 
@@ -77,7 +78,7 @@ class Bench:
         self.outcomes: dict[str, Outcome] = {}
         self._memory: dict[str, Any] = {}
         self._sent: dict[str, Order] = {}
-        self._ids, self._as_of = count(1), -math.inf
+        self._ids, self._as_of, self._reconcile_at = count(1), -math.inf, -math.inf
 
     def start(self) -> None:
         """As on a new knowledge base. It returns once the network is as the files desire."""
@@ -105,6 +106,8 @@ class Bench:
         assert self._as_of <= report.as_of <= now, "as_of never goes back, and is never ahead of now"
         assert not math.isnan(self.backend.due())
         self._as_of = report.as_of
+        if report.drifted:
+            self._reconcile_at = now
         for observation in report.observations:
             assert observation.at <= now, "an observation is never from the future"
             told = part_of(self.facts, [write for write in observation.writes if write.op == "set"], "desired")
@@ -164,11 +167,14 @@ class Bench:
     def look(self, seconds: float = _LOOK_SECONDS) -> Sequence[Write]:
         """The first drift that the backend finds within this time, which may take it several calls."""
         self.catch_up()
-        found, until = list[Write](), self.network.now() + seconds
+        found, until, self._reconcile_at = list[Write](), self.network.now() + seconds, -math.inf
 
         def looked() -> bool:
-            found.extend(self.backend.drift(self.facts))
-            return bool(found) or self._as_of >= until
+            now, over = self.network.now(), self._as_of >= until
+            if over or now >= self._reconcile_at:
+                self._reconcile_at = now + _RECONCILE_EVERY
+                found.extend(self.backend.drift(self.facts))
+            return bool(found) or over
 
         self.until(looked, "drift is found")
         return found

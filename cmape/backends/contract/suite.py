@@ -55,7 +55,8 @@ class BackendContract:
         bench.carry_out(bench.ordering())
         bench.network.tamper()
         for _ in range(2):
-            drift = bench.look(PATIENCE)
+            drift = bench.look(PATIENCE / 2)
+            assert drift, "it is found"
             assert not bench.network.has_step(), "only an order repairs"
             bench.carry_out(bench.restoring(drift))
             # A backend that reads the network in the background may first have told of something older.

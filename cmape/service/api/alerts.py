@@ -12,10 +12,13 @@ from cmape.service.api.wire import reply
 from cmape.service.desk import NotReady
 from cmape.service.driver import Driver
 
+# With a limit, pydantic also refuses lone surrogates, which could not be stored.
+Label = Annotated[str, Field(max_length=65_536)]
+
 
 class NotifiedAlert(BaseModel):
     status: Literal["firing", "resolved"]
-    labels: dict[str, str]
+    labels: dict[Label, Label]
     began: Annotated[AwareDatetime, Field(alias="startsAt")]
 
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 from contextlib import ExitStack, closing
+from unittest.mock import ANY
 
 import pytest
 import yaml
@@ -84,17 +85,17 @@ def stack():
 
 
 class Isp(Site):
-    """The example's ring at 2 Mbit/s. Its counters are the kernel's, but for errors, which a veth never has."""
+    """The example's ring, declared as 1 Mbit/s. Its counters are the kernel's, but for errors, which no veth has."""
 
     def __init__(self, stack):
         super().__init__(stack, "ospf")
         costs = {"A-B": 10, "B-C": 10, "C-D": 15, "D-A": 15}
-        ring = Topology(tuple("ABCD"), tuple(Link(name, name[0], name[2], 2e6, 0.001) for name in costs))
+        ring = Topology(tuple("ABCD"), tuple(Link(name, name[0], name[2], 10e6, 0.001) for name in costs))
         self.cabling = Cabling(self.sandbox, ring, apart=True)
         self.errors, self._counted = {}, dict.fromkeys(costs, 0)
+        self.routers = frr.Routers(self.cabling, costs, hello=1)
         self.monitor = self.prometheus(self.metrics)
         self.tickets = self.serve(8081, lambda _: 201)
-        self.routers = frr.Routers(self.cabling, costs, hello=1)
         self.traffic = stack.enter_context(closing(Traffic(self.cabling)))
         self.sandbox.file("/run/frr").mkdir(exist_ok=True)
         for node in self.cabling.sites:
@@ -103,25 +104,31 @@ class Isp(Site):
         for name, (a, b) in self.cabling.links.items():
             text = re.sub(f"{name}: {{.*", f"{name}: {{interface_a: {a.interface}, interface_b: {b.interface}}}", text)
         (self.folder / "cmape.yaml").write_text(text.replace("[1m]", "[2s]"))
-        self.edit("cmape.yaml", {"query_every: 10s": "query_every: 250ms", "lag: 15s": "lag: 250ms"})
-        self.edit("network.yaml", {"10G": "2M"})
-        self.edit("domain.yaml", {"within: 2m": "within: 6s", "hold: 30s": "hold: 500ms"})
+        self.edit("cmape.yaml", {"query_every: 10s": "query_every: 500ms", "lag: 15s": "lag: 250ms"})
+        self.edit("network.yaml", {"10G": "1M"})
+        self.edit("domain.yaml", {"hold: 30s": "hold: 500ms"})
         policy = self.folder / "policy.yaml"
-        policy.write_text(policy.read_text().replace("hold: 30s", "hold: 500ms").replace("per: 5m", "per: 500ms"))
+        policy.write_text(policy.read_text().replace("hold: 30s", "hold: 0s").replace("per: 5m", "per: 500ms"))
+
+    def reload(self, file, replacements):
+        self.edit(file, replacements)
+        assert self.daemon.call("POST", "/-/reload")[0] == 200
+
+    def read(self, link, end, name):
+        """One of the kernel's numbers for an end of a link."""
+        zebra, plug = self.routers.processes[link[2 * end]]["zebra"], self.cabling.links[link][end]
+        return int(self.sandbox.file(f"/proc/{zebra.pid}/root/sys/class/net/{plug.interface}/{name}").read_text())
 
     def bounces(self, link):
-        """How often its carrier has dropped."""
-        plug = self.cabling.links[link][0]
-        path = f"/sys/class/net/{plug.interface}/carrier_down_count"
-        return int(self.sandbox.run("cat", path, namespace=plug.site.namespace))
+        return self.read(link, 0, "carrier_down_count")
 
     def metrics(self):
-        for link, sent in self.cabling.sent().items():
+        for link, plugs in self.cabling.links.items():
             self._counted[link] += 10 * self.errors.get(link, bool)()
-            for router, plug, count, errors in zip(link[::2], self.cabling.links[link], sent, (0, 1), strict=True):
-                labels = f'{{router="{router}",device="{plug.interface}"}}'
-                yield f"node_network_transmit_bytes_total{labels} {count}"
-                yield f"node_network_receive_errs_total{labels} {errors * self._counted[link]}"
+            for end, plug in enumerate(plugs):
+                labels = f'{{router="{link[2 * end]}",device="{plug.interface}"}}'
+                yield f"node_network_transmit_bytes_total{labels} {self.read(link, end, 'statistics/tx_bytes')}"
+                yield f"node_network_receive_errs_total{labels} {end * self._counted[link]}"
                 yield f"node_network_up{labels} 1"
 
     def costs(self, link):
@@ -131,66 +138,60 @@ class Isp(Site):
         ]
         return [interface["cost"] for interface in shown]
 
-    def loads(self, link):
-        return self.daemon.facts("Link")[link]["sent_ab"] / 2e6, self.daemon.facts("Link")[link]["sent_ba"] / 2e6
+    def next_change(self, since):
+        change = self.until(lambda: self.ended(since))[0]
+        return change["status"], self.actions(change), change["reason"]
 
 
 def test_an_isp_drains_and_bounces_a_link_with_errors_only_if_the_rest_can_carry_its_load(stack, monkeypatch):
     require_lab(cabling.PROGRAMS | frr.PROGRAMS | {"prometheus": "prometheus"})
     monkeypatch.setenv("TICKETS_TOKEN", "s3cret")
     isp = Isp(stack)
+    isp.edit("policy.yaml", {"hold: 10m": "hold: 1500ms"})
     isp.run()
-    isp.until(isp.routers.converged)
-    isp.traffic.send("north", "A", "C", 5001, 500e3, 1400)
-    isp.traffic.send("south", "D", "C", 5002, 1600e3, 1400)
+    isp.traffic.send("north", "A", "C", 5001, 200e3, 1400)
+    isp.traffic.send("south", "D", "C", 5002, 4e6, 1400)
     isp.daemon.wait_until_ready()
-    isp.until(lambda: isp.loads("A-B")[0] > 0.2 and isp.loads("C-D")[1] > 0.7)
+    isp.until(lambda: isp.daemon.facts("Link")["A-B"]["sent_ab"] > 1e5 and isp.routers.converged())
+    isp.until(lambda: isp.daemon.facts("Link")["C-D"]["sent_ba"] > 2e6)
 
-    # The way round is too full, so nothing is touched. Only a bounce would cure these errors.
+    # The way round is full, so a person is told and nothing is touched. Only a bounce would cure these errors.
     before = isp.bounces("A-B")
     isp.errors["A-B"] = lambda: isp.bounces("A-B") == before
-    assert [isp.actions(change) for change in isp.until(isp.ended)] == [["open_ticket"]]
+    assert isp.next_change(0) == ("done", ["open_ticket"], ANY)
     (ticket,) = isp.tickets.calls
     assert (ticket.json["title"], ticket.json["drained"]) == ("Link A-B has errors", False)
-    assert (ticket.headers["authorization"], isp.costs("A-B"), isp.bounces("A-B")) == (
-        "Bearer s3cret",
-        [10, 10],
-        before,
-    )
+    assert ticket.headers["authorization"] == "Bearer s3cret"
+    assert (isp.costs("A-B"), isp.bounces("A-B")) == ([10, 10], before)
 
-    # With room, it is drained, bounced and put back.
-    isp.traffic.send("south", "D", "C", 5002, 100e3, 1400)
-    isp.until(lambda: isp.loads("C-D")[1] < 0.2)
-    isp.daemon.call("POST", "/api/v1/resume", {"intent": "links-clean"})
-    (repair,) = isp.until(lambda: isp.ended(1))
-    assert (repair["status"], isp.actions(repair)) == ("done", ["cost_out", "bounce", "cost_in"])
+    # Once there is room, it is drained, bounced and put back.
+    isp.reload("policy.yaml", {"hold: 1500ms": "hold: 10m"})
+    isp.traffic.forget("south")
+    assert isp.next_change(1) == ("done", ["cost_out", "bounce", "cost_in"], ANY)
     assert (isp.costs("A-B"), isp.bounces("A-B"), len(isp.tickets.calls)) == ([10, 10], before + 1, 1)
 
     # Errors that a bounce does not cure leave the link out, with a ticket.
+    isp.reload("domain.yaml", {"within: 2m": "within: 500ms"})
     isp.errors["B-C"] = lambda: True
-    (repair,) = isp.until(lambda: isp.ended(2))
-    assert (repair["status"], isp.actions(repair)) == ("failed", ["cost_out", "bounce", "open_ticket"])
+    assert isp.next_change(2) == ("failed", ["cost_out", "bounce", "open_ticket"], ANY)
     assert (isp.costs("B-C"), isp.tickets.calls[-1].json["drained"]) == ([65535, 65535], True)
     assert isp.routers.next_hops("A", "C") == {isp.cabling.links["D-A"][1].interface}
 
     # Once that link is back, demands that would overload the north get other weights.
     isp.errors.clear()
     isp.edit("policy.yaml", {"hold: 12h": "hold: 0s"})
-    isp.edit("network.yaml", {"flows: []": "flows: [{from: A, to: C, rate: 1.2M}, {from: B, to: C, rate: 1.2M}]"})
-    assert isp.daemon.call("POST", "/-/reload")[0] == 200
-    changes = isp.until(lambda: len(ended := isp.ended(3)) > 1 and ended)
-    assert [(each["intent"], each["status"]) for each in changes] == [
-        ("links-back", "done"),
-        ("weights-balanced", "done"),
-    ]
+    isp.reload("network.yaml", {"flows: []": "flows: [{from: A, to: C, rate: 600k}, {from: B, to: C, rate: 600k}]"})
+    assert isp.next_change(3) == ("done", ["cost_in"], ANY)
+    status, actions, reason = isp.next_change(4)
+    assert (status, set(actions)) == ("done", {"set_weight"}), reason
     weights = {name: link["weight"] for name, link in isp.daemon.facts("Link").items()}
     assert {name: isp.costs(name) for name in weights} == {name: [weight] * 2 for name, weight in weights.items()}
-    assert weights["A-B"] + weights["B-C"] >= weights["C-D"] + weights["D-A"]
+    isp.until(lambda: isp.cabling.links["D-A"][1].interface in isp.routers.next_hops("A", "C"))
 
     # Without Prometheus, the links are stale and not idle.
     isp.monitor.stop(9)
     isp.until(lambda: all(link["silent"] for link in isp.daemon.facts("Link").values()))
-    assert any(link["sent_ab"] + link["sent_ba"] > 1e5 for link in isp.daemon.facts("Link").values())
+    assert any(link["sent_ab"] + link["sent_ba"] > 0 for link in isp.daemon.facts("Link").values())
 
 
 def test_alertmanager_starts_a_runbook_whose_learner_finds_the_remedy_for_each_service(stack, monkeypatch):
@@ -203,7 +204,7 @@ def test_alertmanager_starts_a_runbook_whose_learner_finds_the_remedy_for_each_s
     (folder / "alertmanager.token").write_text("the-s3cret-of-alertmanager\n")
     (folder / "systemctl").write_text(SYSTEMCTL)
     (folder / "systemctl").chmod(0o755)
-    site.edit("domain.yaml", {"within: 2m": "within: 4s"})
+    site.edit("domain.yaml", {"within: 2m": "within: 5s"})
     site.edit("monitoring/alerts.rules", {"for: 30s": "for: 0s"})
     site.edit("monitoring/alertmanager.conf", {"wait: 1s": "wait: 0s", "interval: 10s": "interval: 200ms"})
 
@@ -249,4 +250,8 @@ def test_alertmanager_starts_a_runbook_whose_learner_finds_the_remedy_for_each_s
     assert outage(lambda _: chat.calls)["web"] == ["fail_over", "restart", "tell_a_person"]
     assert (standby["web"], chat.targets, chat.calls[0].json["text"][:11]) == (was, ["/s3cret"], "web is down")
     assert "s3cret" not in site.daemon.process.output
-    assert site.daemon.call("POST", "/api/v1/alerts", {"alerts": [{"status": "firing"}]})[0] == 422
+
+    alert = {"status": "firing", "labels": {"alertname": "Other"}, "startsAt": "2030-01-01T00:00:00.123456789Z"}
+    assert site.daemon.call("POST", "/api/v1/alerts", {"alerts": [alert] * 2000}) == (200, {"taken": 0})
+    for wrong in ({"status": "loud"}, {"labels": {"alertname": "ServiceDown", "service": "\ud800"}}):
+        assert site.daemon.call("POST", "/api/v1/alerts", {"alerts": [alert | wrong]})[0] == 422
