@@ -40,3 +40,8 @@ def unknown(what: str, name: str, known: Iterable[str], place: Place | None = No
     elif 0 < len(names) <= 16:
         cause += f"; expected one of {', '.join(names)}"
     return InputError(cause, place)
+
+
+def missing_extra(what: str, library: str, extra: str) -> InputError:
+    """An error for a library that comes with an extra. cmape is installed from its source, so pip is given a path."""
+    return InputError(f"{what} needs {library}; in cmape's source folder, run: pip install -e '.[{extra}]'")

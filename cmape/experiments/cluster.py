@@ -9,7 +9,7 @@ from typing import Any
 
 from joblib import ParallelBackendBase
 
-from cmape.errors import InputError
+from cmape.errors import InputError, missing_extra
 from cmape.language.documents.config import host_and_port
 
 _REACH_WITHIN = 10.0
@@ -57,7 +57,7 @@ def _connect(address: str) -> Any:
     try:
         import ray
     except ImportError:
-        raise InputError("--cluster needs Ray: pip install 'cmape[cluster]'") from None
+        raise missing_extra("--cluster", "Ray", "cluster") from None
     if not ray.is_initialized():
         try:
             if address != "auto":

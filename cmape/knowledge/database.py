@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from sqlalchemy import URL, ColumnElement, Connection, Dialect, Table, exc, make_url
 
-from cmape.errors import InputError, unknown
+from cmape.errors import InputError, missing_extra, unknown
 from cmape.knowledge.errors import Unavailable
 
 _SCHEMES = ("sqlite", "sqlite+pysqlite", "postgresql", "postgresql+psycopg", "postgres")
@@ -96,5 +96,5 @@ def _driver(url: URL, wal: bool) -> Driver:
     try:
         from cmape.knowledge.postgres import Postgres
     except ImportError as error:
-        raise InputError(f"PostgreSQL needs `pip install 'cmape[postgres]'`: {error}") from None
+        raise missing_extra("PostgreSQL", f"psycopg ({error})", "postgres") from None
     return Postgres(url)

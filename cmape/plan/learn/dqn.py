@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from cmape.contracts import Estimate, Experience, Option
-from cmape.errors import InputError
+from cmape.errors import missing_extra
 from cmape.plan.learn.options import DISCOUNT, RATE, Number, read_options
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def require_deep(what: str) -> None:
     """Raises `InputError` unless the libraries for deep learning are installed."""
     for library in ("torch", "safetensors"):
         if find_spec(library) is None:
-            raise InputError(f"{what} needs {library}; install it with: pip install 'cmape[deep]'")
+            raise missing_extra(what, library, "deep")
 
 
 class DQN:

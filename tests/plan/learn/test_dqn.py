@@ -150,7 +150,7 @@ def test_bad_options_are_refused(options, cause):
 
 def test_without_the_extra_it_says_what_to_install(monkeypatch):
     monkeypatch.setattr(dqn, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"cmape\[deep\]"):
+    with pytest.raises(InputError, match=r"pip install -e '\.\[deep\]'"):
         DQN()
 
 
