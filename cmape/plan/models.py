@@ -64,14 +64,10 @@ class Models:
     def _load(self, name: str, stored: Stored) -> None:
         models, intent = {model.intent: model for model in stored.models}, self._intents[name]
         current = models.get(name)
-        why = misfit(current.signature, intent) if current else ""
-        model = current if current and not why else models.get(f"{name}@{digest_of(signature_of(intent))}")
-        try:
-            if model:
-                self.learners[name].load(model.data)
-        except InputError as error:
-            model, why = None, why or str(error)
-        if current and model is not current:
+        why = (misfit(current.signature, intent) or self._try(name, current)) if current else ""
+        if (why or not current) and (earlier := models.get(f"{name}@{digest_of(signature_of(intent))}")):
+            self._try(name, earlier)
+        if current and why:
             aside = f"{name}@{digest_of(current.signature)}"
             self._ledger.batch.models[aside] = current._replace(intent=aside)
             self._ledger.say(logging.WARNING, f"what {name} had learned is set aside: {why}")
@@ -81,6 +77,14 @@ class Models:
             for experience in stored.experience:
                 if experience.intent == name:
                     self.learners[name].learn(experience)
+
+    def _try(self, name: str, model: SavedModel) -> str:
+        """Loads a model, or says why the learner cannot take it."""
+        try:
+            self.learners[name].load(model.data)
+        except InputError as error:
+            return str(error) or "its agent cannot read it"
+        return ""
 
     def supervise(self, strategies: dict[str, Strategy], automatic: bool) -> None:
         """Puts each learner's decisions under its watch. Unless that is `automatic`, only a person falls back."""

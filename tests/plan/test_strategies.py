@@ -113,6 +113,14 @@ def test_a_model_for_other_observations_is_set_aside_and_comes_back_with_them(tm
     assert rig.run(1200).restart(clean=True, intents=intents).loop.planner.learners["h"].dump() == learned
 
 
+def test_a_network_of_another_width_is_set_aside_and_comes_back_with_that_width(tmp_path, caplog):
+    rig = learning(tmp_path, "1P2L", outages(), agent="dqn", options={"hidden": 4}).run(475)
+    learned, intents = rig.loop.planner.learners["h"].dump(), rig.files["intents"]
+    rig.restart(clean=True, intents={"h": merged(intents["h"], {"learn": {"options": {"hidden": 8}}})})
+    assert "other sizes" in caplog.text
+    assert rig.run(600).restart(clean=True, intents=intents).loop.planner.learners["h"].dump() == learned
+
+
 def test_learn_wastes_a_turn_on_a_choice_with_no_plan(tmp_path):
     domain = merged(SERVICES, {"actions": {"restart": {"when": False}}})
     rig = learning(tmp_path, "learn", outages(), domain).run(2000)

@@ -83,6 +83,13 @@ class QLearning:
             saved = orjson.loads(data)
             if saved["format"] != FORMAT:
                 raise InputError(f"its format {saved['format']} is from a newer release")
-            self._mean_reward, self._rewards, self._table = saved["mean"], saved["count"], saved["table"]
-        except (ValueError, KeyError, TypeError):
+            table = {key: {choice: _cell(*cell) for choice, cell in row.items()} for key, row in saved["table"].items()}
+            self._mean_reward, self._rewards, self._table = float(saved["mean"]), int(saved["count"]), table
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError("it is not a Q-table") from None
+
+
+def _cell(correction: float, variance: float, tries: float) -> Cell:
+    if min(variance, tries) < 0:
+        raise ValueError
+    return [float(correction), variance, tries]

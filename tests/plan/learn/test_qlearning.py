@@ -73,3 +73,9 @@ def test_bad_options_are_refused(options, cause):
 def test_a_model_that_cannot_be_read_is_refused(data):
     with pytest.raises(InputError):
         QLearning().load(data)
+
+
+@pytest.mark.parametrize("table", ["[]", '{"[]": []}', '{"[]": {"a": [1, 2]}}', '{"[]": {"a": [1, -2, 3]}}'])
+def test_a_table_that_could_not_be_used_is_refused_when_it_is_loaded(table):
+    with pytest.raises(InputError, match="not a Q-table"):
+        QLearning().load(f'{{"format": 1, "mean": 0, "count": 0, "table": {table}}}'.encode())
