@@ -41,9 +41,11 @@ class Assessment(NamedTuple):
             found = promotion.simulated(*self.scores) if self.scores else hindsight.judge(candidate, incumbent, stored)
         else:
             half = len(stored) // 2
-            hindsight.teach(candidate, [experience for experience, _ in stored[:half]])
+            # Stored experience cannot speak for a learner with a discount, however well it is taught.
+            if not candidate.discount:
+                hindsight.teach(candidate, [experience for experience, _ in stored[:half]])
             found = hindsight.judge(candidate, incumbent, stored[half:])
-            for experience, _ in stored[half:]:
+            for experience, _ in () if found.objection else stored[half:]:
                 candidate.learn(experience)
         return Verdict(b"" if found.objection else candidate.dump(), found.json(), found.objection)
 

@@ -56,6 +56,8 @@ class Dyna:
         """Learns from a real transition, corrects the model with it, and spreads the correction by simulating."""
         observation, option = experience.observation, experience.option
         self.learner.learn(experience)
+        if experience.simulated:
+            return
         missed = experience.reward - option.predicted
         self._misses.learn(observation, option.choice, missed)
         self._rewards += 1

@@ -61,3 +61,11 @@ def test_with_a_discount_simulation_carries_a_late_reward_back_along_the_observe
 def test_what_is_not_a_whole_dump_is_refused(data):
     with pytest.raises(InputError):
         Dyna(QLearning(), 8).load(data)
+
+
+def test_rehearsed_experience_is_no_evidence_for_the_model():
+    dyna, untried = Dyna(QLearning(), 8), [Option("route.via([c, lossy])", 10)]
+    for _ in range(20):
+        dyna.learn(real([], Option("route.via([a, lossy])", 10), 0)._replace(simulated=True))
+    dyna.simulate([], untried)
+    assert dyna.estimate([], untried)[0].value == 10
