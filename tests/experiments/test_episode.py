@@ -55,3 +55,13 @@ def test_the_audit_counts_what_a_faulty_executor_would_let_through(tmp_path, mon
     if not guards_work:
         monkeypatch.setattr(Invariants, "end_wave", lambda self: None)
     assert play(own, 0).mishaps.guard_breaking == (0 if guards_work else 1)
+
+
+def test_a_step_that_does_not_apply_to_the_network_is_counted_as_invalid(tmp_path):
+    own = exercise(tmp_path, hours=2, strategy="plan")
+    edit(tmp_path / "domain.yaml", "    restart:\n", "    restart:\n      when: not service.healthy\n")
+    assert play(own, 0).mishaps.invalid == 0
+    # The service now recovers by itself while the restart is on its way.
+    edit(tmp_path / "scenario.yaml", "  events:", "  faults: [{kind: slow-step, delay: 5s}]\n  events:")
+    edit(tmp_path / "scenario.yaml", "- every: 10m\n", "- every: 10m\n      lasting: 2s\n")
+    assert play(own, 0).mishaps.invalid > 0
