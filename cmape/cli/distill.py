@@ -62,7 +62,7 @@ def distill(
         print_json(_json(found))
     else:
         print("" if out else found.domain.text, end="")
-        print(*_lines(found), sep="\n", file=sys.stdout if out else sys.stderr)
+        print(*_lines(found, methods), sep="\n", file=sys.stdout if out else sys.stderr)
     if not found.good:
         raise typer.Exit(1)
 
@@ -78,15 +78,17 @@ def _json(found: "Distilled") -> dict[str, Any]:
     return {"domain": text, "by": by, "methods": methods, **measured}
 
 
-def _lines(found: "Distilled") -> Iterator[str]:
+def _lines(found: "Distilled", most: int) -> Iterator[str]:
     kept, methods = found.kept, found.domain.methods
     bounds = f" ({kept.low:.1%} to {kept.high:.1%} over {found.seeds} seeds)" if found.seeds > 1 else ""
     yield f"with {methods} method{'s' * (methods != 1)} it keeps {kept.mean:.1%} of the teacher's return{bounds}"
     yield "reward for a decision: " + ", ".join(f"{name} {each.mean:.4g}" for name, each in found.rewards.items())
     if found.stuck:
         yield f"in {found.stuck:.1%} of its turns it has no plan, where the teacher has one"
-    if not found.good:
-        yield "that is too little: allow more --methods, or train with more under `observe`"
+    if found.undecided:
+        yield "that may be chance: check it on more --seeds or --decisions"
+    elif not found.good:
+        yield f"that is too little: {'allow more --methods, or ' * (methods >= most)}train with more under `observe`"
     yield f"add it to the Config's `domains`, and give the intent `by: {found.domain.by}` and `strategy: plan`"
 
 

@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 import yaml
 
-from cmape.experiments.distill import distill
+from cmape.cli.distill import _lines
+from cmape.experiments.distill import Distilled, distill
 from cmape.experiments.distill.conditions import written
+from cmape.experiments.distill.domain import Written
 from cmape.experiments.distill.examples import Example, Use
 from cmape.experiments.distill.rules import rule_for
 from cmape.experiments.episode import play
 from cmape.experiments.evaluation import Method
 from cmape.experiments.exercise import Exercise
 from cmape.experiments.modelfile import ModelFile
+from cmape.experiments.statistics import Interval
 from cmape.language import codec
 from cmape.plan.models import signature_of
 from tests.cli.terminal import EXAMPLES, cmape, edit
@@ -130,6 +133,15 @@ def test_a_domain_that_is_too_short_to_keep_the_return_says_so(sites):
     found = distill(teacher(sites, "sites-ok"), range(2), 20, methods=1)
     assert (found.domain.methods, found.good) == (1, False)
     assert found.kept.mean < 0.9
+
+
+@pytest.mark.parametrize(
+    ("high", "most", "advice"),
+    [(1.6, 12, "may be chance"), (0.95, 12, "too little: train"), (0.95, 2, "too little: allow more --methods")],
+)
+def test_the_advice_on_a_shortfall_fits_its_cause(high, most, advice):
+    found = Distilled(Written("", "fix()", 2), Interval(0.9, 1.8 - high, high), 0.0, {}, 2)
+    assert advice in "\n".join(_lines(found, most))
 
 
 def test_a_domain_that_earns_well_by_leaving_things_broken_is_not_good(sites):

@@ -39,6 +39,11 @@ class Distilled(NamedTuple):
     def good(self) -> bool:
         return self.kept.mean >= TARGET and self.stuck <= 1 - TARGET
 
+    @property
+    def undecided(self) -> bool:
+        """Whether it falls short by no more than the noise."""
+        return self.kept.mean < TARGET <= self.kept.high and self.stuck <= 1 - TARGET
+
 
 @dataclass(frozen=True)
 class _Student(Exercise):
