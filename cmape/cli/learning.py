@@ -116,6 +116,8 @@ def evaluate(
 
     exercise, folder = exercise_of(config, intent, scenario, options or ()), out or Path("results", "evaluate")
     methods = _methods(exercise, _names(strategy) or ["plan", exercise.written().strategy], _names(agent))
+    if (agent or options) and methods.keys() <= {"plan", "oracle"}:
+        raise InputError("--agent and --option need a strategy that learns; choose one with --strategy")
     methods |= {str(path): evaluation.trained(exercise, read_model(path)) for path in model or ()}
     first = exercise.base.seed if seed is None else seed
     with running(jobs, cluster, folder, exercise.files()) as runner:

@@ -57,6 +57,7 @@ def test_a_trained_model_beats_the_planner_and_is_refused_once_the_intent_observ
         (["evaluate", "--intent", "service-healthy"], f"did you mean '{INTENT}'"),
         (["evaluate", "--strategy", "plan,ixlp"], "did you mean 'IXLP'"),
         (["evaluate", "--agent", "qlearning"], "did you mean 'q-learning'"),
+        (["evaluate", "--strategy", "plan", "--agent", "dqn"], "need a strategy that learns"),
         (["evaluate", "--option", "rate=7"], "rate must be"),
         (["evaluate", "--model", "files/domain.yaml"], "is not a model"),
         (["evaluate", "--cluster", "local"], "is not an address"),
