@@ -74,11 +74,12 @@ def route(
     max_changes: Annotated[int | None, Option(min=0, max=10**9, help="The most links whose weight may change.")] = None,
     max_weight: Annotated[int, Option(min=1, max=2**24 - 1, help="The highest weight to give.")] = 65_535,
     moves: Annotated[int | None, Option(min=0, help="How many weight changes to try. [default: by size]")] = None,
+    each_way: Annotated[bool, Option("--each-way", help="Let a link's two directions have different weights.")] = False,
     json: Json = False,
 ) -> None:
     """Find the paths, or the IGP weights, with the lowest maximum link utilisation."""
-    if not weights and (max_changes is not None or moves is not None):
-        raise InputError("--max-changes and --moves go with --weights")
+    if not weights and (max_changes is not None or moves is not None or each_way):
+        raise InputError("--max-changes, --moves and --each-way go with --weights")
     if weights and objective is Objective.fair:
         raise InputError("weights set no limits, so with --weights the objective is utilisation or throughput")
     near, factor, kept = _gap(gap), _scale(scale), _amount("--floor", floor, "float", 0, 1)
@@ -86,7 +87,7 @@ def route(
 
     instance = _from_files(topology, demands, capacity, at, seed).scaled(factor)
     if weights:
-        answer = offline.weights(instance, objective.value, max_changes, max_weight, moves, seed)
+        answer = offline.weights(instance, objective.value, max_changes, max_weight, moves, seed, each_way)
     else:
         answer = offline.routes(instance, objective.value, near, rounds, kept)
     _show(answer, json, routing_text.weights if weights else routing_text.routes)

@@ -50,7 +50,13 @@ def routes(instance: Instance, objective: Objective, gap: float, rounds: int, fl
 
 
 def weights(
-    instance: Instance, objective: Objective, most_changes: int | None, highest: int, moves: int | None, seed: int
+    instance: Instance,
+    objective: Objective,
+    most_changes: int | None,
+    highest: int,
+    moves: int | None,
+    seed: int,
+    each_way: bool = False,
 ) -> Json:
     """`mlu` is that of ECMP on the new weights, and `ecmp_mlu` that on the old."""
     from cmape.network.weights import tune_weights, warm
@@ -61,7 +67,9 @@ def weights(
     warm()
     began = time.perf_counter()
     aim: Literal["throughput", "utilisation"] = "throughput" if objective == "throughput" else "utilisation"
-    tuning = tune_weights(network, flows, most_changes, objective=aim, highest=highest, moves=moves, seed=seed)
+    tuning = tune_weights(
+        network, flows, most_changes, objective=aim, symmetric=not each_way, highest=highest, moves=moves, seed=seed
+    )
     seconds, tuned = time.perf_counter() - began, network._replace(weight=tuning.weight)
     ecmp = network.peak(ecmp_load(network, flows))
     arcs, old, new = np.flatnonzero(network.usable), network.weight.astype(np.int64), tuning.weight.astype(np.int64)

@@ -81,6 +81,14 @@ def test_one_new_weight_makes_ecmp_use_both_ways(files):
     assert "from 120.0% to 60.0%" in cmape("route", *given).out
 
 
+def test_each_way_may_have_a_weight_of_its_own(files):
+    given = (*files("A,B,12G,\nB,A,1G,"), "--weights", "--each-way", "--max-changes", 1, "--moves", 500)
+    answer = cmape("route", *given, "--json").json
+    weights = {(arc["from"], arc["to"]): arc["weight"] for arc in answer["weights"]}
+    assert (answer["mlu"], weights["A", "B"]) == (0.6, 2)
+    assert weights["B", "A"] != 2
+
+
 @pytest.mark.parametrize(
     ("asked", "mlu", "unreachable", "limited"),
     [
