@@ -23,24 +23,24 @@ from cmape.network.topology import Topology
 from tests.lab.frr import Routers, routed
 from tests.lab.rig import flow, write_scenario
 
-COPIES, ROUNDS, REST = 5, 4, 15.0
+COPIES, ROUNDS, REST = 5, 4, 14.0
 DELAYS = {"A-B": 1, "B-C": 1, "C-D": 2, "D-A": 2}
 LINKS = [{"name": n, "between": n.split("-"), "capacity": "10 Mbit/s", "delay": f"{d} ms"} for n, d in DELAYS.items()]
 # A packet each millisecond while a failure is measured, and a few in between.
 BUSY, IDLE, SIZE = 1e6, 1e4, 125
 
 
-def outage(cabling: Cabling, traffic: Traffic, silently: bool, rate: float = BUSY) -> Callable[[], float]:
-    """Fails B-C and heals it. The result is read later, since a packet takes a while to count as lost."""
+def outage(cabling: Cabling, traffic: Traffic, link: str, silently: bool, rate: float = BUSY) -> Callable[[], float]:
+    """Fails a link and heals it. The result is read later, since a packet takes a while to count as lost."""
     traffic.send("probe", "A", "C", 5001, rate, SIZE)
     # The failure must not fall on the same moment of a BFD interval each time.
     time.sleep(0.15 + random.random() * BFD_INTERVAL)
     began = time.monotonic()
-    cabling.set_links(["B-C"], False, silently)
+    cabling.set_links([link], False, silently)
     wait_until(partial(traffic.flowing, "probe", time.monotonic() + 0.1), "the flow to come back")
     ended = time.monotonic()
     traffic.send("probe", "A", "C", 5001, IDLE, SIZE)
-    cabling.set_links(["B-C"], True, silently)
+    cabling.set_links([link], True, silently)
     return lambda: traffic.tally("probe", began - 0.05, ended - 0.02).longest_outage
 
 
@@ -48,14 +48,15 @@ def as_shipped(topology: Topology) -> float:
     with routed(topology) as (routers, traffic):
         wait_until(lambda: time.sleep(1) or routers.converged(), "OSPF", 90)
         time.sleep(10 + 10 * random.random())
-        return outage(routers.cabling, traffic, True, IDLE)()
+        return outage(routers.cabling, traffic, "B-C", True, IDLE)()
 
 
-def protected(bench: Bench) -> bool:
-    """Whether the flow is back on its first path, with a backup."""
+def protected_link(bench: Bench) -> str | None:
+    """The second link of the flow, once it has a backup on the other side of the ring."""
     probe = bench.daemon.facts("Flow")["probe"]
     routes = [path["links"] for path in (*probe["paths"], *probe["backup"])]
-    return routes == [["A-B", "B-C"], ["D-A", "C-D"]] and all(each["ended"] for each in bench.daemon.items("changes"))
+    ready = sorted(routes) == [["A-B", "B-C"], ["D-A", "C-D"]]
+    return routes[0][1] if ready and all(each["ended"] for each in bench.daemon.items("changes")) else None
 
 
 def on_first_path(routers: Routers) -> bool:
@@ -77,15 +78,17 @@ def main() -> None:
         benches = [stack.enter_context(closing(bench)) for bench in started]
         for bench, (routers, _) in zip(benches, peers, strict=True):
             bench.wait_until_forwarding()
+            # A flow that went home just as its link failed would seem to have had no outage.
+            bench.daemon.call("POST", "/api/v1/pause", {"intent": "flows-home"})
             wait_until(routers.converged, "OSPF")
         time.sleep(6)
         for silently in [False, True] * ROUNDS:
             began, results = time.monotonic(), []
             for bench, (routers, traffic) in zip(benches, peers, strict=True):
                 wait_until(partial(on_first_path, routers), "OSPF")
-                results.append(("FRR", outage(routers.cabling, traffic, silently)))
-                wait_until(partial(protected, bench), "a backup")
-                results.append(("cmape", outage(bench.cabling, bench.traffic, silently)))
+                results.append(("FRR", outage(routers.cabling, traffic, "B-C", silently)))
+                link = wait_until(partial(protected_link, bench), "a backup")
+                results.append(("cmape", outage(bench.cabling, bench.traffic, link, silently)))
             time.sleep(max(0.0, began + REST - time.monotonic()))
             for name, result in results:
                 samples.setdefault((name, silently), []).append(result())

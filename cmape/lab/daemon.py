@@ -4,6 +4,7 @@ import http.client
 import json
 import secrets
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from typing import Any
@@ -11,7 +12,7 @@ from urllib.parse import quote
 
 from cmape.lab.sandbox import LabError, Sandbox, wait_until
 
-_START_WITHIN = 300.0
+_START_WITHIN, _BUSY_FOR = 300.0, 60.0
 
 
 def document(kind: str, spec: Mapping[str, Any]) -> str:
@@ -67,10 +68,13 @@ class Daemon:
         return answer.status, json.loads(data) if is_json else data.decode()
 
     def items(self, path: str) -> list[dict[str, Any]]:
-        """All pages of a list under /api/v1."""
-        found, cursor = [], ""
+        """All pages of a list under /api/v1. A daemon that is not ready is asked again."""
+        found, cursor, deadline = [], "", time.monotonic() + _BUSY_FOR
         while True:
             status, page = self.call("GET", f"/api/v1/{path}?limit=1000{cursor}")
+            if status == 503 and time.monotonic() < deadline:
+                time.sleep(0.2)
+                continue
             if status != 200:
                 raise LabError(f"the lab's daemon answered {status}: {page}")
             found += page["items"]

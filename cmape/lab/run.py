@@ -12,6 +12,7 @@ from typing import Any
 
 from cmape.assembly import Setup
 from cmape.backends.simulated.backend import SimulatedBackend
+from cmape.errors import missing_extra
 from cmape.lab.bench import Bench
 from cmape.lab.sandbox import LabError
 from cmape.lab.stagehand import Stagehand
@@ -29,7 +30,7 @@ def run(setup: Setup, duration: float | None, silent: bool, echo: Callable[[str]
     script = setup.backend
     assert isinstance(script, SimulatedBackend)
     if not find_spec("os_ken"):
-        raise LabError("the lab needs os-ken: pip install 'cmape[openflow]'")
+        raise missing_extra("the lab", "os-ken", "openflow")
     spec, path = script.scenario.spec, os.path.abspath(script.scenario.source.path)
     duration = duration or spec.duration
     if not duration and any(event.every and event.until == math.inf for event in spec.events):

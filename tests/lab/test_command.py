@@ -31,7 +31,9 @@ def test_a_scenario_is_played_with_real_packets_and_reported_as_a_simulation_is(
         {"at": "1s", "link": "C-D", "set": {"delay": "5 ms"}},
     ]
     path, _ = write_scenario(tmp_path, topology=RING, flows=flows, events=events, duration="6s")
-    real, simulated = cmape("lab", path, "--json").json, cmape("simulate", path, "--json").json
+    runs = [cmape(command, path, "--json") for command in ("lab", "simulate")]
+    assert [run.err for run in runs if run.status] == []
+    real, simulated = (run.json for run in runs)
     for name, ours in real["flows"].items():
         theirs = simulated["flows"][name]
         assert ours["paths"] == theirs["paths"]

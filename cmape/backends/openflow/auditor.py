@@ -27,7 +27,7 @@ class Auditor:
         self._surveys: dict[Channel, asyncio.Task[None]] = {}
 
     def ask(self, *, survey: bool = False, render: bool = False, hurry: bool = False) -> None:
-        """With `survey` the switches are read first, and with `render` every owner is rendered anew.
+        """With `survey` the switches are read for a further audit, and with `render` every owner is rendered anew.
 
         With `hurry`, even drift that the loop has been told of is worth another attempt.
         """
@@ -39,12 +39,10 @@ class Auditor:
             await self._asked.wait()
             await asyncio.sleep(_GATHER_SECONDS)
             self._asked.clear()
-            if not self._survey:
-                self.audit()
-                continue
-            self._survey = False
+            survey, self._survey = self._survey, False
+            self.audit()
             for switch, channel in self._switches.channels.items():
-                if channel not in self._surveys:
+                if survey and channel not in self._surveys:
                     self._surveys[channel] = asyncio.create_task(self._read(switch, channel))
 
     async def _read(self, switch: str, channel: Channel) -> None:

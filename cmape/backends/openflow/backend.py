@@ -11,7 +11,7 @@ from typing import Any
 from cmape.backends.openflow.news import News
 from cmape.backends.openflow.options import Options
 from cmape.contracts import App, Order, Outcome, Report, Result, Start
-from cmape.errors import InputError
+from cmape.errors import InputError, missing_extra
 from cmape.language import codec
 from cmape.language.documents.config import host_and_port
 from cmape.language.documents.files import beside, read_one
@@ -28,7 +28,7 @@ try:
     from cmape.backends.openflow.inventory import add_equipment
     from cmape.backends.openflow.tables import DESIRED
 except ModuleNotFoundError as missing:
-    raise InputError(f"the openflow backend needs {missing.name}: pip install 'cmape[openflow]'") from None
+    raise missing_extra("the openflow backend", str(missing.name), "openflow") from None
 
 log = logging.getLogger(__name__)
 
