@@ -12,12 +12,12 @@ def run(trial: Trial) -> Findings:
     from cmape.experiments.studies.rerouting.week import compare
 
     days, seeds = (1, range(1)) if trial.quick else (7, range(3))
-    jobs = [(name, seed, days) for name in TOPOLOGIES for seed in seeds]
-    results = iter(trial.runner.map(compare, jobs, "weeks"))
+    jobs = [(name, seed, days) for seed in seeds for name in TOPOLOGIES]
+    results = dict(zip(jobs, trial.runner.map(compare, jobs, "weeks"), strict=True))
     rows, ratios = [], []
     drawn: dict[str, dict[str, Interval]] = {method: {} for method in (LOOP, *BASELINES)}
     for name in TOPOLOGIES:
-        weeks = [dict(zip((LOOP, *BASELINES, OPTIMUM), next(results), strict=True)) for _ in seeds]
+        weeks = [dict(zip((LOOP, *BASELINES, OPTIMUM), results[name, seed, days], strict=True)) for seed in seeds]
         avoidable = {method: [week[method].lost - week[OPTIMUM].lost for week in weeks] for method in drawn}
         for method in weeks[0]:
             rows.append(Row.of(method, name, "share of traffic lost", interval([week[method].lost for week in weeks])))
