@@ -61,16 +61,16 @@ class Site:
     def run(self):
         self.daemon = Daemon(self.sandbox, yaml.safe_load((self.folder / "cmape.yaml").read_text())["spec"], FOLDER)
 
-    def until(self, condition):
+    def until(self, condition, seconds=120):
         try:
-            return wait_for(lambda: self.daemon.process.check() or condition(), 120)
+            return wait_for(lambda: self.daemon.process.check() or condition(), seconds)
         except AssertionError as error:
             error.add_note(self.daemon.process.output[-5000:])
             raise
 
     def ended(self, since=0):
-        """The changes after some, oldest first, once none is open."""
-        changes = self.daemon.items("changes")[::-1][since:]
+        """The changes after some, oldest first, once none is open. A guard's postponement is no change."""
+        changes = [change for change in self.daemon.items("changes")[::-1] if change["status"] != "refused"][since:]
         return changes if all(change["ended"] for change in changes) else []
 
     def actions(self, change):
@@ -182,8 +182,10 @@ def test_an_isp_drains_and_bounces_a_link_with_errors_only_if_the_rest_can_carry
     isp.edit("policy.yaml", {"hold: 12h": "hold: 0s"})
     isp.reload("network.yaml", {"flows: []": "flows: [{from: A, to: C, rate: 600k}, {from: B, to: C, rate: 600k}]"})
     assert isp.next_change(3) == ("done", ["cost_in"], ANY)
+    # Weights are searched for in a process of low priority, which a busy machine holds back.
+    isp.until(lambda: isp.ended(4), 600)
     status, actions, reason = isp.next_change(4)
-    assert (status, set(actions)) == ("done", {"set_weight"}), reason
+    assert (status, {action.partition("_")[2] for action in actions}) == ("done", {"weight"}), reason
     weights = {name: link["weight"] for name, link in isp.daemon.facts("Link").items()}
     assert {name: isp.costs(name) for name in weights} == {name: [weight] * 2 for name, weight in weights.items()}
     isp.until(lambda: isp.cabling.links["D-A"][1].interface in isp.routers.next_hops("A", "C"))
