@@ -10,7 +10,9 @@ spec:
     Tariff:
       standard: {core_cpu: 1, edge_cpu: 3, markup: 2, unit: 200 Mbit/s, unit_price: 37.5, hop: 5}
     Pricing:
-      learned: {exempt_priority: 1}
+      # A priority only sets the order, unless you name one from which up a slice may end lower ones, or pays no rent:
+      # learned: {preempt_priority: 1, exempt_priority: 1}
+      learned: {}
     # A quota has its tenant's name, and "*" stands for each tenant that has none:
     # Quota:
     #   acme: {slices: 20, cpu: 400, bandwidth: 5 Gbit/s}
@@ -74,6 +76,9 @@ spec:
       down:
         type: bool
         derived: not (self.placed and all(flow.connected for flow in self.flows))
+      may_pre_empt:
+        type: bool
+        derived: any(self.priority >= pricing.preempt_priority for pricing in Pricing)
       offer:
         type: list[Placement]
         description: where it would run on the terms that it asks for, if it pays
@@ -81,7 +86,8 @@ spec:
           [placement for bid in bids(self) for placement in (
              [as_placed(self)] if bid.functions == self.functions and bid.links == self.links
              else hop_aware(self, bid.functions, bid.links, bid.most_hops)
-                  + [each.placement for each in evictions(self, bid.functions, bid.links, bid.most_hops)])]
+                  + ([each.placement for each in evictions(self, bid.functions, bid.links, bid.most_hops)]
+                     if self.may_pre_empt else []))]
 
   actions:
     admit:
@@ -208,7 +214,7 @@ spec:
     evict:
       description: End a slice early. With no cost, any number of these is better than a refusal.
       params: {slice: Slice, by: Slice}
-      when: slice.status == 'admitted' and slice.priority < by.priority
+      when: slice.status == 'admitted' and by.may_pre_empt and slice.priority < by.priority
       set:
         <<: *released
         slice.reason: "'it was pre-empted by a slice of priority ' + str(by.priority)"
@@ -237,6 +243,7 @@ spec:
           do: embed(slice, placement)
         pre_empt: &pre_empt
           description: End slices of lower priority, for one that does not fit.
+          when: slice.may_pre_empt
           choose: {bid: bids(slice), room: "evictions(slice, bid.functions, bid.links, bid.most_hops)"}
           features: []
           do:
@@ -350,7 +357,7 @@ spec:
           do: move(slice, placement)
         pre_empt:
           description: End slices of lower priority, for one that is down.
-          when: slice.down and not despite_drains(slice, slice.functions, slice.links, 8)
+          when: slice.down and slice.may_pre_empt and not despite_drains(slice, slice.functions, slice.links, 8)
           choose: {room: "evictions(slice, slice.functions, slice.links, 8)"}
           do:
             - for: {victim: room.victims}

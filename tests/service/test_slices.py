@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.apps.slicing.requests import PRIVILEGES
 from tests.cli.terminal import cmape
 from tests.service.daemons import Daemon, configure
 from tests.service.networks import add_flow, ring
@@ -27,7 +28,7 @@ def booked(daemon):
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slices")
-    with closing(Daemon(folder, configure(folder, ring("10G")))) as daemon:
+    with closing(Daemon(folder, configure(folder, ring("10G"), **PRIVILEGES))) as daemon:
         yield daemon.start()
 
 

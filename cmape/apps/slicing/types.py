@@ -60,7 +60,8 @@ _OWN = {
         "memory": _written("int", "how many of the latest requests the price is learned from", _MARKET.memory),
         "caution": _written("float", "how much capacity is kept for later requests; 0 for none", _MARKET.caution),
         "idle": _written("float", "a pool that is booked below this share is free", _MARKET.idle),
-        "exempt_priority": _written("float", "from this priority up, a request need only cover its cost", 1.0),
+        "exempt_priority": _written("float", "from this priority up, a request need only cover its cost", math.inf),
+        "preempt_priority": _written("float", "from this priority up, a slice may end lower ones", math.inf),
     },
     "Quota": {
         "slices": _written("float", "how many the tenant of this name may hold", math.inf),
@@ -73,7 +74,7 @@ _OWN = {
         "sst": _desired("int", "the slice type, which picks its template"),
         "duration": _desired("duration", "how long it is held once admitted"),
         "price": _desired("float | None", "revenue offered per minute; None for the list price"),
-        "priority": _desired("int", "the greater is decided, healed and served first, and may pre-empt", 0),
+        "priority": _desired("int", "the greater is decided, healed and served first", 0),
         "profile": _desired("Profile | None", "the ServiceProfile that chooses and sizes its template"),
         "wanted": _desired("Terms | None", "an amendment that is still to be decided"),
         "first": _desired("Terms | None", "its terms before any amendment"),

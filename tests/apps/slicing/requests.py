@@ -8,6 +8,7 @@ LINKS = (
     "9-10 9-13"
 )
 NO_PRICE = {"objects": {"Pricing": {"learned": {"caution": 0}}}}
+PRIVILEGES = {"objects": {"Pricing": {"learned": {"exempt_priority": 1, "preempt_priority": 1}}}}
 
 
 def substrate(*events, **more):

@@ -6,7 +6,7 @@ from cmape.apps.slicing.app import APP
 from cmape.language.documents.policies import STRATEGY_NAMES
 from cmape.service.api import slices as api
 from tests.apps.networks import check_bookings, edited
-from tests.apps.slicing.requests import NO_PRICE, ask, flows, request, slices, small, statuses, substrate
+from tests.apps.slicing.requests import NO_PRICE, PRIVILEGES, ask, flows, request, slices, small, statuses, substrate
 from tests.rig import Rig
 
 
@@ -78,9 +78,9 @@ def test_a_thin_profit_is_declined_under_load_even_after_a_restart_and_the_price
     assert ask(rig, "again", sst=3, duration=60.0, price=declined["asking_price"])["status"] == "admitted"
 
 
-@pytest.mark.parametrize(("config", "priority"), [(NO_PRICE, 0), ({}, 1)])
-def test_with_no_caution_or_with_priority_a_request_need_only_cover_its_cost(tmp_path, config, priority):
-    assert ask(busy(tmp_path, config=config), sst=3, price=26.0, priority=priority)["status"] == "admitted"
+@pytest.mark.parametrize(("config", "status"), [(NO_PRICE, "admitted"), (PRIVILEGES, "admitted"), ({}, "refused")])
+def test_only_with_no_caution_or_an_exempt_priority_is_it_enough_to_cover_the_cost(tmp_path, config, status):
+    assert ask(busy(tmp_path, config=config), sst=3, price=26.0, priority=1)["status"] == status
 
 
 @pytest.mark.parametrize("strategy", STRATEGY_NAMES[1:])

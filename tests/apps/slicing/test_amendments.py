@@ -8,7 +8,7 @@ from cmape.apps.slicing.terms import Throughput
 from cmape.experiments.simulate import Simulation
 from cmape.knowledge.store import KnowledgeBase
 from tests.apps.networks import check_bookings
-from tests.apps.slicing.requests import amend, ask, flows, slices, small, substrate
+from tests.apps.slicing.requests import PRIVILEGES, amend, ask, flows, slices, small, substrate
 from tests.apps.slicing.test_admission import busy
 from tests.rig import Rig
 
@@ -69,7 +69,7 @@ def test_a_resize_that_the_network_fails_is_undone(tmp_path, step):
 
 
 def test_under_load_a_slice_may_shrink_but_must_pay_the_price_to_stay_longer(tmp_path):
-    ask(rig := busy(tmp_path), sst=3, price=26.0, priority=1)
+    ask(rig := busy(tmp_path, config=PRIVILEGES), sst=3, price=26.0, priority=1)
     rig.ask(lambda loop: loop.facts["Slice"]["priority"].write(loop.facts["Slice"].id("s"), 0))
     assert amend(rig, maxNumberofUEs=99_000)["reason"] == ""
     refused = amend(rig, duration=2000.0)

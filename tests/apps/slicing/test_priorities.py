@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.apps.networks import check_bookings, cut, edited
-from tests.apps.slicing.requests import NO_PRICE, amend, ask, request, slices, small, statuses, substrate
+from tests.apps.slicing.requests import NO_PRICE, PRIVILEGES, amend, ask, request, slices, small, statuses, substrate
 from tests.rig import Rig, document, merged
 
 
@@ -35,7 +35,7 @@ def test_the_quota_named_with_a_star_holds_for_each_tenant_that_has_none(tmp_pat
 
 def full(folder, config="{}", **more):
     """A core node that is filled by four slices."""
-    rig = Rig(folder, small(core=100, **more), config=merged(NO_PRICE, config))
+    rig = Rig(folder, small(core=100, **more), config=merged(NO_PRICE, PRIVILEGES, config))
     for name, priority, price in (("gold", 2, 30.0), ("rich", 0, 90.0), ("poor", 0, 40.0), ("silver", 1, 30.0)):
         ask(rig, name, sst=3, priority=priority, price=price)
     return rig
@@ -63,6 +63,19 @@ def test_nobody_is_pre_empted_for_a_request_that_is_refused(tmp_path, values):
     assert (ask(rig := full(tmp_path), sst=3, **values)["status"], ended(rig)) == ("refused", [])
 
 
+def test_a_priority_ends_no_other_slice_unless_the_operator_allows_it(tmp_path):
+    rig = Rig(tmp_path, small(core=25))
+    ask(rig, "first", sst=3)
+    refused = ask(rig, sst=3, priority=1000, price=1e6)
+    assert (refused["status"], "not enough core CPU" in refused["reason"], ended(rig)) == ("refused", True, [])
+
+
+def test_only_the_priorities_that_are_allowed_pre_empt(tmp_path):
+    rig = full(tmp_path, {"objects": {"Pricing": {"learned": {"preempt_priority": 5}}}})
+    assert (ask(rig, "under", sst=3, priority=4)["status"], ended(rig)) == ("refused", [])
+    assert (ask(rig, sst=3, priority=5)["status"], ended(rig)) == ("admitted", ["poor"])
+
+
 def test_those_who_gave_way_come_back_if_the_admission_fails(tmp_path):
     rig = full(tmp_path, faults=[{"kind": "refused-step", "action": "admit", "from": 5}]).run(6)
     ask(rig, sst=3, priority=2)
@@ -80,7 +93,7 @@ def test_a_guard_can_send_pre_emptions_to_a_person(tmp_path):
 
 
 def test_only_a_slice_that_holds_what_is_short_is_pre_empted(tmp_path):
-    rig = Rig(tmp_path, small(capacity=100), config=NO_PRICE)
+    rig = Rig(tmp_path, small(capacity=100), config=merged(NO_PRICE, PRIVILEGES))
     ask(rig, "no links", sst=3, price=26.0)
     for name, price in (("cheap", 50.0), ("dear", 60.0)):
         ask(rig, name, price=price)
@@ -124,7 +137,9 @@ def test_the_higher_priority_is_healed_first_and_the_other_when_room_returns(tmp
     assert slices(rig.run(30))["low"]["hosts"] == ["E"]
 
 
-def test_a_slice_that_is_down_takes_the_place_of_a_lower_priority(tmp_path):
+@pytest.mark.parametrize(("config", "outcome"), [(PRIVILEGES, (["E"], ["low"])), ({}, (["C"], []))])
+def test_a_slice_that_is_down_takes_the_place_of_a_lower_priority_if_it_may(tmp_path, config, outcome):
     moved = [{"at": 2, "node": name, "set": {"cpu": 25}} for name in "CE"]
-    rig = Rig(tmp_path, two_cores(request("high", sst=3, priority=1), *moved, request("low", at=3, sst=3)))
-    assert (slices(rig.run(6))["high"]["hosts"], ended(rig)) == (["E"], ["low"])
+    scenario = two_cores(request("high", sst=3, priority=1), *moved, request("low", at=3, sst=3))
+    rig = Rig(tmp_path, scenario, config=config)
+    assert (slices(rig.run(6))["high"]["hosts"], ended(rig)) == outcome
