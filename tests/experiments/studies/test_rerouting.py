@@ -15,7 +15,8 @@ def test_the_baselines_lose_what_can_be_worked_out_by_hand():
     assert lost == pytest.approx([6 + 10, 2 + 10, 0 + 10], abs=0.01)
 
 
-def test_over_a_day_the_loop_loses_little_more_than_the_optimum_and_far_less_than_the_baselines():
+def test_over_a_day_the_loop_loses_at_most_a_hundred_thousandth_more_than_the_optimum():
     loop, *baselines, optimum = compare("sndlib/nobel-us", seed=100, days=1)
-    assert -1e-9 <= loop.lost - optimum.lost <= 0.5 * (min(score.lost for score in baselines) - optimum.lost)
+    assert all(score.lost >= optimum.lost - 1e-9 for score in (loop, *baselines))
+    assert loop.lost - optimum.lost <= 1e-5
     assert 0 < loop.changes < loop.moves
