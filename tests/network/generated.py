@@ -1,5 +1,7 @@
 """Small networks for the solver's tests."""
 
+from itertools import combinations
+
 import numpy as np
 
 from cmape.network.paths import Graph
@@ -23,3 +25,16 @@ def mesh(seed, nodes=12, chords=10, peak=None):
     source, target = matrix.nonzero()
     flows = Flows.build(source, target, matrix[source, target] / matrix.sum() * (peak or 30))
     return network(links, weight=random.integers(1, 10, len(links)).repeat(2)), flows
+
+
+def dense(seed, most_nodes=10):
+    """A few huge flows on a ring with many chords."""
+    random = np.random.default_rng(seed)
+    nodes = int(random.integers(5, most_nodes + 1))
+    ends = [(node, (node + 1) % nodes) for node in range(nodes)]
+    chords = [(a, b) for a, b in combinations(range(nodes), 2) if 1 < b - a < nodes - 1]
+    ends += [chord for chord in chords if random.random() < (0.7 if nodes < 9 else 0.35)]
+    links = [(a, b, random.choice([10, 40, 100] if seed % 3 else [10]), random.uniform(1, 10)) for a, b in ends]
+    count = int(random.integers(1, 7 if most_nodes < 9 else 12))
+    pairs = np.array([random.choice(nodes, 2, replace=False) for _ in range(count)])
+    return network(links), Flows.build(*pairs.T, random.uniform(5, 40, count))

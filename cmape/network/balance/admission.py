@@ -46,21 +46,29 @@ class Terms(NamedTuple):
     rounds: int
 
 
-def admit(start: Start, terms: Terms) -> tuple[Routing, Floats, int]:
-    """An installable routing for demand that does not fit, the rates that fit on it, and the rounds taken."""
-    flows, routing, rounds = start.flows, start.routing, 0
+def admit(start: Start, routing: Routing, terms: Terms) -> tuple[Routing, Floats, int]:
+    """From the balanced `routing` of demand that does not fit to a better one, the rates that fit, and the rounds."""
+    flows, rounds = start.flows, 0
     classes = _classes(flows.priority, (np.diff(routing.first) > 0) & (flows.rate > 0))
     sent, above = np.zeros(len(flows.rate)), np.zeros(len(flows.rate), np.bool_)
     for members in classes:
         wish, whole = sent.copy(), (sent >= flows.rate * NEARLY_ONE)[above].all()
-        wish[members] = flows.rate[members]
+        wish[members], bound, last = flows.rate[members], np.inf, members is classes[-1]
         # Those above may make room, but if rounding then costs them anything, they stay where they were.
         for movable in [start.movable] * bool(whole) + [start.movable & ~above]:
             descent = Descent(start._replace(flows=flows._replace(rate=wish), routing=routing, movable=movable))
-            tried = _join(descent, members, terms, may_fit=not whole or members is not classes[-1])
+            tried = _join(descent, members, terms, may_fit=not (whole and last))
+            bound = min(bound, descent.bound)
             fits, rounds = fitting(start.network, flows, tried, terms.ceiling, descent.rate), rounds + descent.rounds
             if (fits >= sent * NEARLY_ONE).all():
                 break
+        if whole and not last and bound * NEARLY_ONE <= terms.ceiling and (fits < wish * NEARLY_ONE).any():
+            # Rounding has luck in it. This is the very search that these flows would get if there were no others.
+            alone = Descent(start._replace(flows=flows._replace(rate=wish), movable=start.movable & (wish > 0)))
+            own, load = alone.lowest(terms.gap, 0.0, terms.ceiling, terms.rounds)
+            rounds += alone.rounds
+            if start.network.peak(load) * NEARLY_ONE <= terms.ceiling:
+                tried, fits = own.where(wish > 0, tried), wish
         routing, sent, above[members] = tried, fits, True
     return routing, sent, rounds
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cmape.network.balance.lumps import refit
+from cmape.network.balance.packing import packed
 from cmape.network.balance.pathset import PathSet, add_load, round_shares
 from cmape.network.balance.search import Sources, measure
 from cmape.network.balance.start import Start
@@ -54,7 +55,7 @@ class Descent:
             rounded, rounded_load = self._installable(aim, self.goal(gap, enough, ceiling))
             if self.network.peak(rounded_load) < self.network.peak(load):
                 routing, load = rounded, rounded_load
-        return routing, load
+        return packed(self.start, routing, load, self.goal(gap, enough, ceiling)) if self.rounds else (routing, load)
 
     def goal(self, gap: float, enough: float, ceiling: float) -> float:
         """A peak that will do. The gap is narrowed where that may keep it under the ceiling."""

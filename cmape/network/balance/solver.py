@@ -106,7 +106,7 @@ def admitted(
     if not (rounds and ceiling > 0):
         return limited(network, flows, balanced, ceiling)
     start = start_from(network, flows, installed)
-    routing, sent, taken = admit(start._replace(routing=balanced.routing), Terms(ceiling, floor, gap, rounds))
+    routing, sent, taken = admit(start, balanced.routing, Terms(ceiling, floor, gap, rounds))
     if floor is None:
         sent = fitting(network, flows, routing, ceiling, flows.rate)
     spare = network.capacity * ceiling - _load(network, routing, sent)

@@ -5,7 +5,7 @@ from cmape.network.balance.solver import balance, solve
 from cmape.network.balance.undo import moved_share
 from cmape.network.problem import Flows, Routing
 from tests.network import oracle
-from tests.network.generated import mesh, network
+from tests.network.generated import dense, mesh, network
 
 # From 0 to 1: directly (arc 0), or over node 2 (arcs 2 and 4) with ten times the delay.
 TRIANGLE = [(0, 1, 10, 1), (0, 2, 10, 5), (2, 1, 10, 5)]
@@ -137,6 +137,25 @@ def test_a_priority_that_fits_alone_is_never_limited_for_a_lower_one(seed):
     assert solution.lower_bound > 1
     assert np.isinf(solution.limit[high]).all()
     assert oracle.peak_of(net, flows, solution.routing, sent(flows, solution)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("floor", [None, 0.8])
+@pytest.mark.parametrize("seed", [85, 110, 165, 167, 169, 229, 239])
+def test_a_few_huge_flows_that_only_just_fit_alone_lose_nothing_to_lower_priorities(seed, floor):
+    net, flows = dense(seed)
+    priority = np.random.default_rng(seed).integers(0, 3, len(flows.rate))
+    high = priority == priority.max()
+    scale = 0.999 / balance(net, Flows._make(column[high] for column in flows)).mlu
+    flows = flows._replace(rate=flows.rate * scale * np.where(high, 1, 3), priority=priority)
+    solution = solve(net, flows, floor=floor)
+    assert np.isinf(solution.limit[high]).all()
+    assert oracle.peak_of(net, flows, solution.routing, sent(flows, solution)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", [11, 19, 21, 27, 28])
+def test_a_few_huge_flows_end_near_the_optimum_where_four_paths_in_sixteenths_allow_it(seed):
+    net, flows = dense(seed, most_nodes=6)
+    assert oracle.peak_of(net, flows, balance(net, flows).routing) <= 1.015 * oracle.least_mlu(net, flows)
 
 
 @pytest.mark.parametrize("floor", [0.0, 0.8])
