@@ -10,26 +10,41 @@ from typing import Any, NamedTuple
 from cmape import assembly, catalogue
 from cmape.backends.simulated.backend import SimulatedBackend
 from cmape.contracts import App
-from cmape.errors import InputError
+from cmape.errors import InputError, Place
 from cmape.language import hddl
 from cmape.language.documents.config import ConfigSpec
 from cmape.language.documents.files import YAML, Document, files_at, of_kind
 from cmape.language.documents.policies import GuardSpec
 from cmape.language.documents.runbooks import DomainSpec
+from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.hddl.files import errors_in
 from cmape.language.objects import Objects
+from cmape.language.reversal import bad_undos
+from cmape.language.usage import dead_parts
+from cmape.plan.expectation import failure_of
 from cmape.workspace import Workspace, files_named_by, identity
 
 Domains = Sequence[Document[DomainSpec]]
 _POLICIES = ("Intent", "Guard")
 
 
+class Test(NamedTuple):
+    name: str
+    file: str
+    failure: InputError | None
+
+
 class Findings(NamedTuple):
-    """The files that were given, and the first error of each broken file, which may be one that they depend on."""
+    """The files that were given, and the first error of each broken file, which may be one that they depend on.
+
+    `tests` has, for each Problem that expects a plan, its name, its file and how it failed.
+    """
 
     files: list[Path]
     errors: list[InputError]
+    tests: list[Test]
+    warnings: list[InputError]
 
 
 def check(paths: Sequence[Path]) -> Findings:
@@ -41,8 +56,10 @@ def check(paths: Sequence[Path]) -> Findings:
         for file in found:
             files.setdefault(identity(file), file)
     given = list(files.values())
-    errors = _Check([file for file in given if not hddl.is_hddl(file)]).errors()
-    return Findings(given, [*empty, *errors, *errors_in([file for file in given if hddl.is_hddl(file)])])
+    checked = _Check([file for file in given if not hddl.is_hddl(file)])
+    errors = [*empty, *checked.errors(), *errors_in([file for file in given if hddl.is_hddl(file)])]
+    # A broken file may be the one that uses what seems unused.
+    return Findings(given, errors, list(checked.tests.values()), [] if errors else checked.warnings())
 
 
 class _Check:
@@ -50,6 +67,9 @@ class _Check:
         self._given, self._workspace = given, Workspace()
         self._domain_files = self._workspace.holding("Domain", given)
         self._errors: dict[Path, InputError] = {}
+        self.tests: dict[Place | None, Test] = {}
+        # By file and name: the Domains to warn about, and what each was compiled into.
+        self._compiled: dict[tuple[Path, str], tuple[Document[DomainSpec], Domain]] = {}
 
     def errors(self) -> list[InputError]:
         workspace = self._workspace
@@ -65,6 +85,29 @@ class _Check:
             self._config(config)
         return [self._errors[file] for file in sorted(self._errors)]
 
+    def warnings(self) -> list[InputError]:
+        found: list[InputError] = []
+        for (file, _), (document, domain) in sorted(self._compiled.items()):
+            found += [*dead_parts(domain, document, self._callers(file, domain)), *bad_undos(domain, document)]
+        return sorted(found, key=lambda warning: warning.place or ())
+
+    def _callers(self, file: Path, domain: Domain) -> list[Document[Any]]:
+        """The documents that may use a Domain: those given, beside it, of a Config around it, and the shipped ones."""
+        workspace, names = self._workspace, {document.name for document in domain.documents}
+        configs = [*workspace.readable("Config", self._given), *workspace.configs_around(file)]
+        named = [other for config in workspace.naming(file, configs) for other in files_named_by(config)]
+        found = [each for each in catalogue.shipped("policies") if Path(each.source.path).stem in names]
+        for kind in ("Domain", "Intent", "Problem"):
+            files = [*workspace.holding(kind, [*self._given, *named]), *workspace.in_folder(kind, file.parent)]
+            found += workspace.readable(kind, {identity(other): other for other in files}.values())
+        return [each for each in found if each.kind != "Domain" or each.name in names or each.spec.uses]
+
+    def _note(self, domain: Domain, files: Iterable[Path]) -> None:
+        own = set(map(identity, files))
+        for document in domain.documents:
+            if (file := identity(document.source.path)) in own:
+                self._compiled.setdefault((file, document.name), (document, domain))
+
     def _passes(self, file: Path, trial: Callable[[], object]) -> bool:
         try:
             trial()
@@ -76,7 +119,8 @@ class _Check:
     def _config(self, config: Document[ConfigSpec]) -> None:
         """Loading stops at the first error, so after one the Config's files are checked one by one."""
         path, workspace = Path(config.source.path), self._workspace
-        if self._passes(path, partial(assembly.load, path)):
+        own = files_named_by if identity(path) in map(identity, self._given) else lambda _: self._given
+        if self._passes(path, lambda: self._note(assembly.load(path).domain, own(config))):
             return
         named = [file for file in files_named_by(config) if os.path.isfile(file)]
         files = [file for file in named if self._passes(file, partial(workspace.documents, file))]
@@ -101,6 +145,7 @@ class _Check:
         if not claimed and (domains := of_kind(documents, DomainSpec)):
             domain, used = self._workspace.runbooks(domains, near=self._near(file))
             _ask(used, domain.facts())
+            self._note(domain, [file])
         kinds = ["Problem"] if claimed else ["Problem", "Scenario"]
         parts = [[document] for document in documents if document.kind in kinds]
         if not claimed and (policy := [document for document in documents if document.kind in _POLICIES]):
@@ -156,7 +201,12 @@ class _Check:
         compile = partial(self._workspace.runbooks, domains, near=near)
         for document in documents:
             if document.kind == "Problem":
-                compile(apps).domain.problem(document.spec)
+                domain, used = compile(apps)
+                facts, body = domain.problem(document.spec)
+                _ask(used, facts)
+                if document.spec.expect is not None:
+                    failure = failure_of(domain, facts, body, document.spec)
+                    self.tests[document.place] = Test(str(document.name), document.source.path, failure)
             elif document.kind == "Scenario":
                 backend = SimulatedBackend(document, 0)
                 domain, used = compile([*apps, *backend.uses])

@@ -123,7 +123,7 @@ class Progress(TypedDict, total=False):
     holding: float  # since when that wait's condition holds
     detour: str  # why a wait's else is run
     fingerprint: str  # of the plan as it was before that
-    stalled: bool  # that else is still to be planned
+    stalled: bool  # that else, or a repair, is still to be planned
     floor: int  # the waves before this one stay
     undoing: str  # why it is on its way back
     undone: int  # the earliest wave that was taken back
@@ -131,6 +131,11 @@ class Progress(TypedDict, total=False):
     overruled: bool  # a person rejected or undid it
     left: list[int]  # its steps stand alone, and these are still to run
     partly: int  # the wave whose failed steps are on their way back, while the others stay
+    repairing: str  # why the rest of its plan is to be planned again
+    missed: list[int]  # the steps that have just failed
+    failed: list[Any]  # all steps that have, which a repair must do without
+    mended: int  # in the waves before this one, the steps that were not done have been taken back
+    repairs: list[str]  # why it was repaired, each time
     gave_way: bool  # to an intent of higher priority
 
 
@@ -154,6 +159,12 @@ class Change:
     decision: dict[str, Any] = field(default_factory=dict)
     progress: Progress = field(default_factory=Progress)
     waves: list[Wave] = field(default_factory=list)
+
+    @property
+    def steps_done(self) -> list[Step]:
+        """Of a change that has no wave in flight."""
+        missed = set(self.progress.get("missed", ()))
+        return [step for i, step in enumerate(self.plan.steps[: self.progress.get("next", 0)]) if i not in missed]
 
     @property
     def attempted(self) -> bool:

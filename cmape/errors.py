@@ -1,5 +1,6 @@
 """The error that every layer raises for input that a person can correct."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -20,6 +21,8 @@ class InputError(Exception):
     """Bad input. Its text is the whole message for the user: the place, the cause and the way out."""
 
     def __init__(self, cause: str, place: Place | None = None) -> None:
+        if len(cause) > 1000:
+            cause = re.sub(r"(?<!\S)(\S{80})\S{100,}(\S{40})", r"\1...\2", cause)
         super().__init__(cause, place)
         self.cause = cause
         self.place = place

@@ -178,7 +178,7 @@ class Loop:
     def close(self, now: float) -> bool:
         """Stores what was learned. False if the knowledge base is away."""
         self.ledger.now = now
-        self.planner.rewards.save(now)
+        self.planner.close(now)
         stored = self.ledger.commit()
         if stored:
             self.monitor.stored()

@@ -1,12 +1,20 @@
 """The files that `cmape init` writes."""
 
+import json
 import os
+import re
 from pathlib import Path
+from typing import Any
 
 from cmape import catalogue
-from cmape.errors import InputError
-from cmape.language.documents.files import files_at
+from cmape.backends.external import options as external
+from cmape.backends.openflow import options as openflow
+from cmape.errors import InputError, unknown
+from cmape.language.documents.fields import Spec, Word
+from cmape.language.documents.files import KINDS, files_at
+from cmape.language.documents.schemas import schema_of
 
+SCHEMA = "cmape.schema.json"
 _CONFIG = """\
 # cmape check .                                      finds mistakes in these files
 # cmape simulate scenario.yaml --config cmape.yaml   plays the scenario on a virtual clock
@@ -57,11 +65,30 @@ spec:
 """
 
 
+class _Simulated(Spec):
+    scenario: Word | None = None
+
+
+def editor_schema(kind: str | None = None) -> dict[str, Any]:
+    """The JSON Schema for one kind of document, or for any, since a file may mix them."""
+    kinds = [name for name in KINDS if kind is None or name.lower() == kind.lower()]
+    if not kinds:
+        raise unknown("kind", kind or "", KINDS)
+    return schema_of(kinds, {"simulated": _Simulated, "openflow": openflow.Options, "external": external.Options})
+
+
+def _linked(text: str, schema: str) -> bytes:
+    """The YAML language server looks for this comment in each document of a file."""
+    return re.sub(r"(?m)\A|(?<=^---\n)", f"# yaml-language-server: $schema={schema}\n", text).encode()
+
+
 def write_starter(folder: Path) -> list[Path]:
     """Writes a working set of files and lists them. If one of them exists, none is written."""
-    files = {folder / "cmape.yaml": _CONFIG.encode(), folder / "scenario.yaml": _SCENARIO.encode()}
+    files = {folder / "cmape.yaml": _linked(_CONFIG, SCHEMA), folder / "scenario.yaml": _linked(_SCENARIO, SCHEMA)}
     for kind in ("domains", "policies"):
-        files |= {folder / kind / file.name: file.read_bytes() for file in files_at(catalogue.shipped_folder(kind))}
+        for file in files_at(catalogue.shipped_folder(kind)):
+            files[folder / kind / file.name] = _linked(file.read_text("utf-8"), f"../{SCHEMA}")
+    files[folder / SCHEMA] = json.dumps(editor_schema(), indent=1).encode()
     if taken := [file for file in files if os.path.lexists(file)]:
         raise InputError(f"{taken[0]} exists already, so nothing was written; choose another folder")
     try:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from cmape.cli.output import log_to_stderr, print_error, print_json
 from cmape.cli.planning import plan
-from cmape.errors import InputError
+from cmape.errors import InputError, Place
 
 if TYPE_CHECKING:
     from cmape.assembly import Setup
@@ -30,20 +30,50 @@ def init(folder: Annotated[Path, Argument(metavar="DIR")], json: Json = False) -
         print(f"next: cmape simulate {files[1]} --config {files[0]}", file=sys.stderr)
 
 
-def check(paths: Annotated[list[Path], Argument(metavar="PATH...")], json: Json = False) -> None:
-    """Check files, or folders of them, and report the first error of each."""
+def check(
+    paths: Annotated[list[Path], Argument(metavar="PATH...")],
+    strict: Annotated[bool, Option("--strict", help="Exit with status 1 after a warning.")] = False,
+    json: Json = False,
+) -> None:
+    """Check files, or folders of them, and run the Problems that expect a plan."""
     from cmape import checking
 
-    files, errors = checking.check(paths)
+    files, errors, tests, warnings = checking.check(paths)
+    failed = [test for test in tests if test.failure]
     for error in errors:
         print_error(error)
+    for warning in warnings:
+        print_error(InputError(f"warning: {warning.cause}", warning.place))
+    for name, _, failure in tests:
+        if failure:
+            print_error(InputError(f"test {name} failed: {failure.cause}", failure.place))
+    status = 2 if errors else 1 if failed or (strict and warnings) else 0
     if json:
-        nowhere = dict.fromkeys(("file", "line", "column"))
-        found = [{**(error.place._asdict() if error.place else nowhere), "cause": error.cause} for error in errors]
-        print_json({"ok": not errors, "files": [str(file) for file in files], "errors": found})
+        ran = [{"name": name, "file": file, "failure": each and _located(each)} for name, file, each in tests]
+        found = {"errors": [*map(_located, errors)], "warnings": [*map(_located, warnings)], "tests": ran}
+        print_json({"ok": not status, "files": [str(file) for file in files], **found})
     elif not errors:
-        print(f"ok: {len(files)} file{'s' * (len(files) != 1)}")
-    raise typer.Exit(2 if errors else 0)
+        counts = [_count(len(files), "file")]
+        counts += [f"{_count(len(tests) - len(failed), 'test')} passed"] if tests else []
+        counts += [f"{len(failed)} failed"] if failed else []
+        counts += [_count(len(warnings), "warning")] if warnings else []
+        print(f"{'not ok' if status else 'ok'}: {', '.join(counts)}")
+    raise typer.Exit(status)
+
+
+def _located(error: InputError) -> dict[str, object]:
+    return {**(error.place._asdict() if error.place else dict.fromkeys(Place._fields)), "cause": error.cause}
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number} {thing}{'s' * (number != 1)}"
+
+
+def schema(kind: Annotated[str | None, Argument(help="One kind of document, such as Domain.")] = None) -> None:
+    """Print the JSON Schema with which an editor completes and checks the YAML."""
+    from cmape.starter import editor_schema
+
+    print_json(editor_schema(kind))
 
 
 def describe(
@@ -100,4 +130,4 @@ def _alone(scenario: Path, seed: int | None) -> "Setup":
     return setup
 
 
-COMMANDS: list[Callable[..., None]] = [init, check, describe, plan, simulate]
+COMMANDS: list[Callable[..., None]] = [init, check, schema, describe, plan, simulate]

@@ -30,7 +30,8 @@ def _plan_json(plan: Plan, passed_over: ByLine) -> dict[str, Any]:
     tree = [line._asdict() for line in plan.tree]
     for line, methods in passed_over.items():
         tree[line]["passed_over"] = [method.json() for method in methods]
-    return {"score": plan.score, "cost": plan.cost, "steps": steps, "tree": tree}
+    waits = [{"site": step.site, "args": step.args} for step in plan.steps if step.site is not None]
+    return {"score": plan.score, "cost": plan.cost, "steps": steps, "tree": tree} | ({"waits": waits} if waits else {})
 
 
 def as_lines(found: Explanation, seconds: float) -> Iterator[str]:

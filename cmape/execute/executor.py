@@ -7,7 +7,7 @@ from typing import Any
 
 from cmape.contracts import Backend, Candidate, Change, Outcome, Plan, Setback, Status, Step, Violation
 from cmape.errors import InputError
-from cmape.execute import narration, undo, waits
+from cmape.execute import narration, repairs, undo, waits
 from cmape.execute.brakes import Brakes
 from cmape.execute.gate import Clearance, Gate, Stale
 from cmape.execute.invariants import Excluded, watch_name
@@ -48,7 +48,9 @@ class Executor:
         self._facts, self._ledger = facts, ledger
         self._limits = Limits(policy.guards, facts, earlier)
         self._sweeper = Sweeper(facts, self.journal, self._limits, config.stale_after)
-        self._runner = Runner(domain, facts, self.journal, self._limits, self.brakes, ledger, self._sweeper)
+        self._runner = Runner(
+            domain, facts, self.journal, self._limits, self.brakes, ledger, self._sweeper, policy.intents
+        )
         self._gate = Gate(domain, facts, self.journal, self._runner.cutter, self._limits, config.stale_after)
         self._approved: dict[Run, None] = {}
         every = math.inf if mode == "shadow" else config.reconcile_every
@@ -248,7 +250,8 @@ class Executor:
         progress.update({"next": start, "began": now, "touched": len(clearance.touched)})
         if any(step.site for step in change.plan.steps):
             with self._facts.as_of(mark):
-                progress["olds"] = waits.remember_olds(self._domain, self._facts, change.plan.steps, start)
+                olds = waits.remember_olds(self._domain, self._facts, change.plan.steps, start)
+            progress["olds"] = olds | progress.get("olds", {})
         self._limits.count(change, now, len(clearance.touched))
         journal.own(run, clearance.owned)
         if first := clearance.first:
@@ -285,26 +288,29 @@ class Executor:
             self.journal.end(run, "expired", reason, now)
 
     def undecided(self) -> list[Change]:
-        """The changes that need the planner again: approved ones, and those whose wait has an `else` to run."""
+        """The changes that need the planner again: approved ones, and those that need an `else` or a repair."""
         approved = [run for run in self._approved if self.brakes.released(run.change.intent)]
         return [run.change for run in [*self._runner.stalled, *approved]]
 
-    def go_on(self, change: Change, plan: Plan | None, now: float) -> None:
+    def go_on(self, change: Change, plan: Plan | Setback | None, now: float) -> None:
         """Takes the planner's answer for one of the `undecided`. Only within `foreseen`."""
         run, mark, approved = self.journal.runs[change.id], self._facts.mark(), change.status == "approved"
         if run not in self._approved and run not in self._runner.stalled:
             return
         (self._approved if approved else self._runner.stalled).pop(run)
         try:
-            verdict = self._check_again(run, plan, now)
+            verdict = plan if isinstance(plan, Setback) else self._check_again(run, plan, now)
+            if "repairing" in run.progress and isinstance(verdict, Setback) and verdict.kind != "blocked":
+                raise Excluded(verdict.reason)
         except Excluded as error:
             self._facts.rollback(mark)
             if approved:
                 self.withdraw(change, f"it no longer fits: {error}", now)
+            elif reason := run.progress.pop("repairing", None):
+                self._abort(run, f"{reason}, and it cannot be repaired: {error}")
             else:
                 self.journal.end(run, "failed", f"{run.progress['detour']}, and its else cannot run: {error}", now)
             return
-        assert plan is not None
         if isinstance(verdict, Setback):
             self._facts.rollback(mark)
             if change.reason != verdict.reason:
@@ -312,21 +318,15 @@ class Executor:
                 self._ledger.change(change)
             self.journal.agenda.set(run, now + _LOOK_AGAIN_AFTER)
             return
-        start = 0 if approved else waits.take_detour(change, plan)
-        if approved:
-            narration.approved(change, self._ledger)
-        else:
-            narration.detoured(change, plan, self._domain, self._ledger)
-        change.status, change.reason = "running", ""
-        self._ledger.change(change, news=approved, plan=not approved)
-        self._begin(run, verdict, mark, now, start)
+        assert isinstance(plan, Plan)
+        self._begin(run, verdict, mark, now, repairs.adopt(run, plan, verdict, self._domain, self._ledger))
 
     def _check_again(self, run: Run, plan: Plan | None, now: float) -> Clearance | Setback:
         name, approved = run.change.intent, run.change.status == "approved"
         if plan is None:
             raise Excluded("its methods no longer lead to the same steps" if approved else "it has no plan")
         guards = self._limits.in_force(name, now)
-        if approved:
+        if approved or "repairing" in run.progress:
             during = self._policy.intents[name].during
             if during and not during.open(now):
                 return Setback("later", "it is outside the intent's hours")
@@ -335,8 +335,8 @@ class Executor:
         verdict = self._gate.check(plan, guards, now, run)
         if isinstance(verdict, Setback):
             return verdict
-        if verdict.approval and not run.change.by:
-            raise Excluded(verdict.approval)
+        if not run.change.by and (verdict.approval or ("repairing" in run.progress and not self._acts(name))):
+            raise Excluded(verdict.approval or "its intent now needs approval")
         if verdict.blocked is None:
             return verdict
         other = verdict.blocked[0]

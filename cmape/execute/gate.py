@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
-from cmape.contracts import Plan, Setback, Step
+from cmape.contracts import Plan, Setback, Step, objects_written
 from cmape.errors import InputError
 from cmape.execute.holds import Amounts
 from cmape.execute.invariants import Excluded, Invariants
@@ -57,6 +57,8 @@ class Gate:
             self._journal.holds.add(held, -1)
             clearance = self._rehearse(plan.steps, guards)
             self._journal.holds.add(held, 1)
+            if run and "repairing" in run.progress:
+                clearance.touched |= objects_written(order for wave in run.change.waves for order in wave.orders)
             first = clearance.first.touched | clearance.first.watched if clearance.first else ()
             clearance.blocked = self._journal.blocker(run, first, clearance.owned)
             looks_back = any(guard.freeze or guard.protect or guard.approve_when for guard in guards)

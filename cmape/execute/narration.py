@@ -53,6 +53,11 @@ def detoured(change: Change, plan: Plan, domain: Domain, ledger: Ledger) -> None
     ledger.say(logging.INFO, f"{_title(change)} {change.progress['detour']}, so: {steps_in_words(plan, domain)}")
 
 
+def repaired(change: Change, plan: Plan, domain: Domain, ledger: Ledger) -> None:
+    rest = steps_in_words(plan, domain) or "nothing is left to do"
+    ledger.say(logging.INFO, f"{_title(change)} {change.progress['repairs'][-1]}, so it is repaired: {rest}")
+
+
 def ended(change: Change, ledger: Ledger) -> None:
     """A change that went as decided needs no second line."""
     if change.status != "done":

@@ -1,14 +1,15 @@
 """Moves a running change on: the next wave, a wait, or after a failure the way back."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from cmape.contracts import Order, Wave, objects_written
 from cmape.errors import InputError
-from cmape.execute import undo, waits
+from cmape.execute import repairs, undo, waits
 from cmape.execute.brakes import Brakes
+from cmape.execute.holds import after_wave
 from cmape.execute.invariants import Excluded, Invariants
 from cmape.execute.journal import Journal, Run
 from cmape.execute.limits import Limits
@@ -18,7 +19,7 @@ from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
 from cmape.language.domain import Domain
 from cmape.language.facts import Delta, Facts
-from cmape.language.policy import Guard
+from cmape.language.policy import Guard, Intent
 from cmape.network.units import show_duration
 
 # An undo that fails is tried this often, if it can be repeated, at twice the interval each time.
@@ -26,7 +27,7 @@ _UNDO_TRIES = 6
 
 
 class Runner:
-    """`stalled` are the runs whose wait timed out, until they are given a plan for its `else`."""
+    """`stalled` are the runs that need a plan for the `else` of a wait, or for a repair."""
 
     def __init__(
         self,
@@ -37,8 +38,9 @@ class Runner:
         brakes: Brakes,
         ledger: Ledger,
         sweeper: Sweeper,
+        intents: Mapping[str, Intent],
     ) -> None:
-        self._sweeper = sweeper
+        self._sweeper, self._intents = sweeper, intents
         self.cutter = Cutter(domain, facts, journal.holds)
         self.stalled: dict[Run, None] = {}
         self._domain, self._facts, self._journal = domain, facts, journal
@@ -110,7 +112,9 @@ class Runner:
         if lost := [order for order in bad if order.result == "unknown" and not order.repeatable]:
             self._give_up(run, f"{_trouble(lost[0])}; it cannot be repeated, and it is not known whether it ran", now)
         elif wave.undoes is None:
-            if "left" in progress:
+            first = progress["next"] - len(wave.orders)
+            missed = [first + i for i, order in enumerate(wave.orders) if order.result != "done"]
+            if "left" in progress or repairs.ask_for(run.change, self._intents, _trouble(bad[0]), missed):
                 progress["partly"] = wave.number
             self.turn_round(run, _trouble(bad[0]))
             return True
@@ -147,10 +151,12 @@ class Runner:
         reason = f"`{wait.condition.line}` did not hold within {show_duration(wait.within)}"
         if state == "met":
             progress["next"] += 1
-        elif wait.otherwise is None:
-            self.turn_round(run, reason)
-        else:
+        elif wait.otherwise is not None:
             progress["detour"], progress["stalled"] = reason, True
+        elif repairs.ask_for(run.change, self._intents, reason, [progress["next"]]):
+            progress["stalled"] = True
+        else:
+            self.turn_round(run, reason)
         return True
 
     def turn_round(self, run: Run, reason: str) -> None:
@@ -176,6 +182,9 @@ class Runner:
             draft = self.cutter.cut(run.change.plan.steps, progress["next"], invariants, record=True)
         except (Unfit, Excluded) as error:
             facts.rollback(mark)
+            if isinstance(error, Unfit) and repairs.ask_for(run.change, self._intents, str(error)):
+                self._stall(run, now)
+                return
             self.turn_round(run, str(error))
             self._go_back(run, now)
             return
@@ -241,18 +250,30 @@ class Runner:
             if draft.orders:
                 journal.launch(run, draft, run.held, now, wave.number)
                 return
+            if "repairing" in progress:
+                journal.hold(run, after_wave(run.held, draft.booked, draft.freed))
         if progress.pop("partly", None) is not None:
             self._keep_the_rest(run, now)
             return
         kept = progress.get("floor") or "detour" in progress
         journal.end(run, "failed" if kept else "undone", progress["undoing"], now)
 
+    def _stall(self, run: Run, now: float) -> None:
+        run.progress["stalled"] = True
+        self._journal.land(run, now)
+        self.stalled[run] = None
+
     def _keep_the_rest(self, run: Run, now: float) -> None:
-        """Ends a change whose failed steps have been taken back, unless a person has asked for all of it back."""
+        """Ends or repairs a change whose failed steps have been taken back, unless a person asked for all back."""
         progress = run.progress
         progress.pop("undone", None)
+        progress["mended"] = len(run.change.waves)
         if progress.get("overruled"):
             self._go_back(run, now)
+            return
+        if "repairing" in progress:
+            del progress["undoing"]
+            self._stall(run, now)
             return
         done = sum(order.result == "done" for wave in run.change.waves if wave.undoes is None for order in wave.orders)
         if done:

@@ -23,11 +23,12 @@ def to_undo(change: Change) -> list[Wave]:
     waves = [wave for wave in change.waves[change.progress.get("floor", 0) : upto] if wave.undoes is None][::-1]
     if (partly := change.progress.get("partly")) is not None:
         return [_only(wave, done=False) for wave in waves if wave.number == partly]
-    return [_only(wave, done=True) for wave in waves] if "left" in change.progress else waves
+    mended = len(change.waves) if "left" in change.progress else change.progress.get("mended", 0)
+    return [_only(wave, done=True) if wave.number < mended else wave for wave in waves]
 
 
 def _only(wave: Wave, done: bool) -> Wave:
-    """Of steps that stand alone, those that were not done are taken back first, and on their own."""
+    """Of steps that stand alone or are repaired, those that were not done are taken back first, and on their own."""
     return replace(wave, orders=[order for order in wave.orders if (order.result == "done") == done])
 
 

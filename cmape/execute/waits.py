@@ -83,6 +83,7 @@ def take_detour(change: Change, plan: Plan) -> int:
     """Puts the plan of a wait's `else` in place of the steps after that wait, and says where it starts."""
     progress, start = change.progress, change.progress["next"] + 1
     del progress["stalled"]
+    progress.pop("olds", None)
     progress.setdefault("fingerprint", change.plan.fingerprint)
     progress["floor"] = len(change.waves)
     steps, tree = [*change.plan.steps[:start], *plan.steps], [*change.plan.tree, *plan.tree]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cmape.errors import InputError, unknown
-from cmape.language.documents.files import Document, of_kind
+from cmape.language.documents.files import Document, beside, of_kind
 from cmape.language.documents.policies import STRATEGY_NAMES, GuardSpec, IntentSpec, LearnSpec
 from cmape.language.documents.text import place_of
 from cmape.language.domain import Domain
@@ -16,6 +16,7 @@ from cmape.language.expressions.code import Code, Expression, Scope
 from cmape.language.expressions.syntax import parse
 from cmape.language.reads import Needs, Selection
 from cmape.language.runbook import Body, Call, Task, needs_of
+from cmape.language.scripts import Script, compile_script, read_python, words_in
 from cmape.language.together import Together, compile_together
 from cmape.language.windows import Window, read_window
 
@@ -36,7 +37,10 @@ class Learning:
 
 @dataclass(frozen=True)
 class Intent:
-    """`selection` follows what `where` reads, and `conditions` the rest. `planning` is all that a search may read."""
+    """`selection` follows what `where` reads, and `conditions` the rest. `planning` is all that a search may read.
+
+    With a `script`, Python decomposes its task, and `by` has no steps.
+    """
 
     name: str
     description: str
@@ -54,6 +58,7 @@ class Intent:
     learning: Learning | None
     planning: Needs
     together: Together | None
+    script: Script | None
 
     @property
     def timed(self) -> bool:
@@ -139,9 +144,11 @@ def _intent(domain: Domain, name: str, description: str, spec: IntentSpec, rewar
     scope = _scope(domain, spec.each)
     where, ensure, clear = _condition(scope, spec.where), scope.condition(spec.ensure), _condition(scope, spec.clear)
     last_seen = [scope.number(f"{variable}.last_seen") for variable in spec.each]
-    by = domain.body(scope, [spec.by], name, spec.minimize, spec.prefer)
+    script = _script(scope, spec) if spec.python else None
+    by = domain.body(scope, [] if script else [spec.by], name, spec.minimize, spec.prefer)
     otherwise = domain.body(scope, [spec.otherwise], f"{name}.otherwise") if spec.otherwise else None
     planning = needs_of(by.first)
+    planning.add(_script_needs(domain, script) if script else Needs())
     planning.add(needs_of(otherwise.first if otherwise else None))
     learning = _learning(scope, spec.learn) if spec.learn else None
     if spec.strategy != "plan":
@@ -168,7 +175,24 @@ def _intent(domain: Domain, name: str, description: str, spec: IntentSpec, rewar
         learning if rewarded or spec.strategy != "plan" else None,
         planning,
         compile_together(domain, spec),
+        script,
     )
+
+
+def _script(scope: Scope, spec: IntentSpec) -> Script:
+    if spec.minimize or spec.prefer or spec.repairs or spec.strategy != "plan":
+        cause = "plans from Python are tried in written order, so it takes no minimize, prefer, repairs or strategy"
+        raise InputError(cause, place_of(spec.python[0]))
+    return compile_script(scope, [read_python(beside(file), place_of(file)) for file in spec.python], [spec.by])
+
+
+def _script_needs(domain: Domain, script: Script) -> Needs:
+    """What Python is given, and what the actions that it names read."""
+    needs = Needs()
+    needs.add(script.needs)
+    for name in words_in(*(source.text for source in script.sources)) & domain.actions.keys():
+        needs.add(domain.actions[name].effect.needs)
+    return needs
 
 
 def _order(scope: Scope, texts: Sequence[str]) -> Expression:

@@ -64,7 +64,7 @@ def quantity(text: str) -> Quantity:
     if len(written) > _LONGEST or not _TERMS.fullmatch(body):
         raise InputError(f"{written[:80]!r} is not a number with an optional unit, such as 2.5, 10G, 30s or 80%")
     sign = -1 if written.startswith("-") else 1
-    if body.replace("_", "").isdigit():
+    if re.fullmatch(_DIGITS, body):
         return Quantity(sign * int(body), None)
     terms = [(number, *_unit(unit)) for number, unit in _TERM.findall(body)]
     if len(terms) > 1 and any(dimension != "duration" for _, _, dimension in terms):

@@ -25,12 +25,14 @@ from cmape.plan.twin import Rehearsal, Twin
 BUDGET, PATIENCE = 1_000_000, 5_000
 # With a worker, a search that has found nothing after this long goes there.
 INLINE_SECONDS = 0.05
-# The same for the searches that cannot: those for an `otherwise` or an `else`, and checks of a plan.
-_SHORT_SECONDS = 1.0
+# The same for the searches that cannot: those for an `otherwise`, an `else` or a repair, and checks of a plan.
+SHORT_SECONDS = 1.0
 _MAX_GROUND_CHOICES, _MAX_ADVISED = 256, 20_000
 
 # Runs `search` for an intent's `by` on a snapshot of the facts, in another process. It wakes the loop when it is done.
 Worker = Callable[[str, Any, Binding, Query], Future[Result]]
+# The same search by a domain in Python. Given a place to keep it, it does not wait, but raises `Searching`.
+PythonSearch = Callable[[Facts, Variables, Query, dict[Any, Any] | None], Result]
 
 
 class Searching(Exception):
@@ -40,7 +42,7 @@ class Searching(Exception):
 def search_here(facts: Facts, body: Body, variables: Variables, query: Query, worker: Worker | None) -> Result:
     """A search that holds up the loop, and so is cut short where the clock is real."""
     query = query._replace(budget=BUDGET, patience=PATIENCE)
-    return search(facts, body, variables, query, _SHORT_SECONDS if worker else math.inf)
+    return search(facts, body, variables, query, SHORT_SECONDS if worker else math.inf)
 
 
 def still_fits(facts: Facts, body: Body, variables: Variables, plan: Plan, worker: Worker | None) -> bool:
@@ -60,6 +62,7 @@ class Decision:
     random: Random
     worker: Worker | None
     advised: dict[str, Advice]
+    python: PythonSearch | None = None
     expansions: int = 0
     reason: str = ""
     outdated: bool = False
@@ -120,10 +123,14 @@ class Decision:
         facts, violation = self.facts, self.violation
         query = query._replace(budget=BUDGET, patience=PATIENCE)
         worker = self.worker if self.body is self.intent.by else None
-        if worker and query in violation.searches:
+        if self.python and self.body is self.intent.by:
+            result = self.python(facts, violation.binding, query, violation.searches if worker else None)
+            plans: Sequence[Plan] = result.plans
+            self.outdated = worker is not None
+        elif worker and query in violation.searches:
             if not violation.searches[query].done():
                 raise Searching
-            result: Result = violation.searches[query].result()
+            result = violation.searches[query].result()
             plans = result.plans
             # The executor checks independent steps one by one.
             if not self.intent.spec.independent:

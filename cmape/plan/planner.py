@@ -1,7 +1,7 @@
 """Offers plans for a violation, best first, by its intent's strategy."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from random import Random
 from typing import Any
@@ -13,8 +13,9 @@ from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.policy import Intent
 from cmape.plan.advice import Advice
-from cmape.plan.decision import Decision, Searching, Worker, search_here, still_fits
-from cmape.plan.htn.search import Query
+from cmape.plan.decision import Decision, PythonSearch, Searching, Worker
+from cmape.plan.pyhop.planner import PythonPlanner
+from cmape.plan.revisions import Revisions
 from cmape.plan.rewards import Rewards
 from cmape.plan.strategies import STRATEGIES, Pick
 from cmape.plan.twin import Twin
@@ -35,14 +36,18 @@ class Planner:
         ledger: Ledger,
         random: Random,
         worker: Worker | None,
+        wake: Callable[[], None],
     ) -> None:
         self.learners, self.rewards = learners, rewards
-        self._domain, self._intents, self._facts, self._twin = domain, intents, facts, twin
+        self._facts, self._twin = facts, twin
         self._ledger, self._random, self._worker = ledger, random, worker
         # By intent. An experiment may put its own in the place of one.
         self.strategies = {name: STRATEGIES[intent.spec.strategy] for name, intent in intents.items()}
         self._advised: dict[str, dict[str, Advice]] = {name: {} for name in intents}
         self._searching: dict[Violation, None] = {}
+        self._python = {name: PythonPlanner(domain, each.script, wake) for name, each in intents.items() if each.script}
+        self._in_python: dict[str, PythonSearch] = {name: each.search for name, each in self._python.items()}
+        self._revisions = Revisions(domain, intents, facts, worker, self._in_python)
 
     def answered(self) -> list[Violation]:
         """The violations whose searches in the worker have ended since the last call."""
@@ -56,8 +61,10 @@ class Planner:
         intent = violation.intent
         learner, advised = self.learners.get(intent.name), self._advised[intent.name]
         decision = Decision(violation, intent.by, self._facts, self._twin, learner, self._random, self._worker, advised)
+        decision.python = self._in_python.get(intent.name)
         try:
             if violation.attempts < intent.attempts:
+                yield from self._revisions.successor(violation)
                 for offer in self._offer(decision):
                     self.rewards.cut_short(intent.name, violation.subject)
                     yield offer
@@ -103,25 +110,21 @@ class Planner:
             yield Candidate(pick.plan, record)
         yield from (failed[key] for key in violation.tried if key in failed)
 
-    def revisit(self, change: Change) -> Plan | None:
-        """For an approved change, its plan if that still fits. For one whose wait timed out, a plan for the `else`."""
-        facts, intent = self._facts, self._intents.get(change.intent)
+    def revisit(self, change: Change) -> Plan | Setback | None:
+        """For an approved change, its plan if that still fits. For a running one, that of an `else` or a repair."""
         try:
-            if change.status == "approved":
-                binding = intent.selection.find(facts, change.subject) if intent else None
-                body = intent and (intent.otherwise if change.decision.get("otherwise") else intent.by)
-                if not (intent and body and binding is not None):
-                    return None
-                fits = intent.spec.independent or still_fits(facts, body, binding, change.plan, self._worker)
-                return change.plan if fits else None
-            step = change.plan.steps[change.progress["next"]]
-            wait, variables = self._domain.ground_wait(facts, step.site or "", step.args)
-            if wait.otherwise is None:
-                return None
-            return next(iter(search_here(facts, wait.otherwise, variables, Query(top=1), self._worker).plans), None)
+            return self._revisions.revisit(change)
+        except Searching:
+            return Setback("later", "its plan is being checked again")
         except InputError as error:
             self._ledger.error(change.intent, error)
             return None
+
+    def close(self, now: float) -> None:
+        """Saves what was learned, and ends the processes of domains in Python."""
+        self.rewards.save(now)
+        for each in self._python.values():
+            each.close()
 
 
 def _record(decision: Decision, pick: Pick) -> dict[str, Any]:

@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 import os
-import pickle
-import queue
-import sys
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from cmape import catalogue
-from cmape.errors import InputError
 from cmape.language.documents.files import documents_in
 from cmape.language.documents.text import Source
 from cmape.language.domain import Domain
@@ -19,6 +14,7 @@ from cmape.language.facts import Facts
 from cmape.language.policy import Policy, compile_policy
 from cmape.language.reads import Binding
 from cmape.plan.htn.search import Query, Result, search
+from cmape.plan.process import serve
 
 if TYPE_CHECKING:
     from cmape.assembly import Setup
@@ -38,7 +34,8 @@ class Recipe(NamedTuple):
     @classmethod
     def of(cls, setup: Setup) -> Recipe:
         domains = [(document.source.path, str(document.name)) for document in setup.domain.documents]
-        return cls(setup.sources, [app.name for app in setup.apps], domains, [*map(str, setup.policy.intents)])
+        intents = [str(name) for name, intent in setup.policy.intents.items() if not intent.spec.python]
+        return cls(setup.sources, [app.name for app in setup.apps], domains, intents)
 
     def compile(self) -> tuple[Domain, Policy]:
         documents = [document for source in self.sources for document in documents_in(source)]
@@ -63,29 +60,11 @@ class Job(NamedTuple):
         return search(facts, policy.intents[self.intent].by, self.binding, self.query, self.seconds)
 
 
-def _listen(messages: queue.SimpleQueue[Any]) -> None:
-    try:
-        while True:
-            messages.put(pickle.load(sys.stdin.buffer))
-    finally:
-        os._exit(0)
-
-
-def _serve() -> None:
-    # Whatever an app prints must not land among the answers.
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    os.nice(_NICENESS)
-    messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=[messages], daemon=True).start()
-    domain, policy = messages.get().compile()
-    while job := messages.get():
-        try:
-            pickle.dump(job.run(domain, policy), answers)
-        except InputError as error:
-            pickle.dump(error, answers)
-        answers.flush()
+def _prepare(recipe: Recipe) -> Callable[[Work[Any]], Any]:
+    domain, policy = recipe.compile()
+    return lambda work: work.run(domain, policy)
 
 
 if __name__ == "__main__":
-    _serve()
+    os.nice(_NICENESS)
+    serve(_prepare)

@@ -13,7 +13,10 @@ SERVICES = EXAMPLES / "services"
 def test_init_writes_files_that_pass_check_and_repair_their_scenario(tmp_path):
     folder = tmp_path / "new" / "network"
     assert cmape("init", folder).status == 0
-    assert (folder / "policies/routing.yaml").read_text() == (ROOT / "policies/routing.yaml").read_text()
+    link = "# yaml-language-server: $schema=../cmape.schema.json\n"
+    assert (folder / "policies/routing.yaml").read_text().replace(link, "") == (
+        ROOT / "policies/routing.yaml"
+    ).read_text()
     assert cmape("check", folder).status == 0
     result = cmape("simulate", folder / "scenario.yaml", "--config", folder / "cmape.yaml", "--json").json
     assert {"flows-connected", "flows-home", "no-congestion"} <= {change["intent"] for change in result["changes"]}

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +11,6 @@ import pytest
 from cmape import assembly
 from cmape.errors import InputError
 from cmape.plan.htn.search import Query, search
-from cmape.service import worker as module
 from cmape.service.worker import MAX_WAITING, SearchWorker
 from tests.servers import wait_for
 from tests.service.daemons import configure
@@ -69,7 +69,7 @@ def test_a_hung_worker_is_given_up_and_no_more_than_a_few_searches_wait(tmp_path
     hangs = tmp_path / "hangs"
     hangs.write_text("#!/bin/sh\nexec sleep 600\n")
     hangs.chmod(0o700)
-    monkeypatch.setattr(module.sys, "executable", str(hangs))
+    monkeypatch.setattr(sys, "executable", str(hangs))
     with closing(SearchWorker(assembly.load(safe(tmp_path, 1)), seconds=0.5)) as worker:
         futures = [worker("safes-open", None, (1,), Query()) for _ in range(MAX_WAITING + 3)]
         assert "already waiting" in str(futures[-1].exception(0))

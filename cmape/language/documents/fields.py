@@ -1,9 +1,10 @@
 """The pieces that documents are made of. Each reads text as the type that it expects, or says where it cannot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -22,6 +23,23 @@ from cmape.language.types import BOOL, DURATION, FLOAT, INT, RATE, Type
 from cmape.language.values import read_value
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Reader(PlainValidator):
+    """A validator that tells editors what it takes: a `Type`, a tuple of names, a `ByKey` or an annotation.
+
+    An annotation that names later classes is given as a function.
+    """
+
+    takes: Any = None
+
+
+class ByKey(NamedTuple):
+    """A mapping whose other keys are those of the model that the value of `key` names."""
+
+    key: str
+    models: Mapping[str, Any]
 
 
 class Spec(BaseModel):
@@ -97,7 +115,7 @@ def number(type: Type, least: float | None = None, most: float | None = None, *,
             raise InputError(f"{info.field_name} must be at most {most:g}", place_of(node))
         return value
 
-    return PlainValidator(read)
+    return Reader(read, takes=type)
 
 
 def one_of(*names: str) -> Any:
@@ -109,12 +127,14 @@ def one_of(*names: str) -> Any:
                 return name
         raise unknown(str(info.field_name), node, names, place_of(node))
 
-    return PlainValidator(read)
+    return Reader(read, takes=names)
 
 
 Word = Annotated[str, PlainValidator(_word)]
-Expression = Annotated[str, PlainValidator(_expression)]
-Many = Annotated[list[T], BeforeValidator(lambda node: node if isinstance(node, list) else [node])]
+Expression = Annotated[str, Reader(_expression, takes=str | list[Any] | None)]
+ONE_OR_MORE = BeforeValidator(lambda node: node if isinstance(node, list) else [node])
+MAY_BE_EMPTY = BeforeValidator(lambda node: {} if is_null(node) else node)
+Many = Annotated[list[T], ONE_OR_MORE]
 Flag = Annotated[bool, number(BOOL)]
 Whole = Annotated[int, number(INT)]
 Count = Annotated[int, number(INT, 1)]
@@ -123,4 +143,4 @@ Share = Annotated[float, number(FLOAT, 0, 1)]
 Rate = Annotated[float, number(RATE, 0)]
 Duration = Annotated[float, number(DURATION, 0)]
 Period = Annotated[float, number(DURATION, 0.001)]
-Objects = dict[Word, Annotated[dict[Word, Any], BeforeValidator(lambda node: {} if is_null(node) else node)]]
+Objects = dict[Word, Annotated[dict[Word, Any], MAY_BE_EMPTY]]

@@ -29,7 +29,7 @@ YAML = (".yaml", ".yml")
 S = TypeVar("S", bound=Spec)
 
 
-class _Metadata(Spec):
+class Metadata(Spec):
     name: Word
     description: str = ""
     labels: dict[str, str] = Field(default_factory=dict)
@@ -39,7 +39,7 @@ class _Metadata(Spec):
 class _Envelope(Spec):
     version: Annotated[str, one_of("cmape/v1")] = Field(alias="apiVersion")
     kind: Annotated[str, one_of(*KINDS)]
-    metadata: _Metadata
+    metadata: Metadata
     spec: Any = Field(default_factory=dict)
 
 

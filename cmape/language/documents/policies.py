@@ -59,12 +59,14 @@ class IntentSpec(Spec):
     hold: Duration = 0.0
     clear: Expression | None = None
     by: Word
+    python: Many[Word] = Field(default_factory=list)
     together: TogetherSpec | None = None
     independent: Flag = False
     order_by: Many[Expression] = Field(default_factory=list)
     prefer: Many[PreferenceSpec] = Field(default_factory=list)
     minimize: Expression | None = None
     attempts: Count | None = None
+    repairs: Annotated[Whole, Field(ge=0, le=100)] = 0
     otherwise: Word | None = None
     priority: Whole = 0
     mode: ModeName | None = None

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator
+from pydantic import Field
 
 from cmape.errors import InputError
 from cmape.language.documents.fields import (
+    MAY_BE_EMPTY,
     Amount,
     Duration,
     Expression,
@@ -15,11 +16,14 @@ from cmape.language.documents.fields import (
     Many,
     Objects,
     Period,
+    Reader,
     Spec,
     Word,
+    number,
     one_of,
 )
-from cmape.language.documents.text import Items, Text, is_null, place_of
+from cmape.language.documents.text import Items, Text, place_of
+from cmape.language.types import FLOAT
 
 
 class AttributeSpec(Spec):
@@ -33,7 +37,7 @@ class AttributeSpec(Spec):
 def _attribute(node: Any) -> Any:
     """Spells out the short form, `bool = true`."""
     if not isinstance(node, Text):
-        return node
+        return AttributeSpec.model_validate(node)
     type, equals, default = (part.strip() for part in node.partition("="))
     if not equals:
         return AttributeSpec.model_construct(type=node, place=node.place)
@@ -49,6 +53,9 @@ def _unquoted(node: Text, value: str) -> Text:
     text = node.part(value[1:-1] if quoted else value)
     text.style = value[0] if quoted else ""
     return text
+
+
+_Attribute = Annotated[AttributeSpec, Reader(_attribute, takes=str | AttributeSpec)]
 
 
 class CreateSpec(Spec):
@@ -79,7 +86,7 @@ def _step(node: Any) -> Any:
     return node
 
 
-Steps = Many[Annotated[Any, PlainValidator(_step)]]
+Steps = Many[Annotated[Any, Reader(_step, takes=lambda: str | ForSpec | WaitSpec)]]
 
 
 class ForSpec(Spec):
@@ -106,23 +113,18 @@ class MethodSpec(Spec):
     do: Steps = Field(default_factory=list)
 
 
-_MAY_BE_EMPTY = BeforeValidator(lambda node: {} if is_null(node) else node)
-
-
 class TaskSpec(Spec):
     description: str = ""
     params: dict[Word, Word] = Field(default_factory=dict)
     goal: Expression | None = None
-    methods: dict[Word, Annotated[MethodSpec, _MAY_BE_EMPTY]]
+    methods: dict[Word, Annotated[MethodSpec, MAY_BE_EMPTY]]
 
 
 class DomainSpec(Spec):
     uses: Many[Word] = Field(default_factory=list)
-    types: dict[Word, Annotated[dict[Word, Annotated[AttributeSpec, BeforeValidator(_attribute)]], _MAY_BE_EMPTY]] = (
-        Field(default_factory=dict)
-    )
+    types: dict[Word, Annotated[dict[Word, _Attribute], MAY_BE_EMPTY]] = Field(default_factory=dict)
     objects: Objects = Field(default_factory=dict)
-    actions: dict[Word, Annotated[ActionSpec, _MAY_BE_EMPTY]] = Field(default_factory=dict)
+    actions: dict[Word, Annotated[ActionSpec, MAY_BE_EMPTY]] = Field(default_factory=dict)
     tasks: dict[Word, TaskSpec] = Field(default_factory=dict)
 
 
@@ -131,8 +133,25 @@ class PreferenceSpec(Spec):
     weight: Amount = 1.0
 
 
+class ExpectSpec(Spec):
+    """The steps of the plan that an intent would choose or, with `first`, of the first in written order."""
+
+    steps: Many[Word] | None = None
+    score: Annotated[float, number(FLOAT)] | None = None
+    first: Flag = False
+
+
+def _expectation(node: Any) -> ExpectSpec | Text:
+    """Spells out the short form, a list of steps. The word `none` stays as it is."""
+    if isinstance(node, Text) and node.lower() == "none":
+        return node
+    spec = ExpectSpec.model_validate(node if isinstance(node, dict) else {"steps": node})
+    return spec.model_copy(update={"place": place_of(node)})
+
+
 class ProblemSpec(Spec):
     objects: Objects = Field(default_factory=dict)
     tasks: Steps
     prefer: Many[PreferenceSpec] = Field(default_factory=list)
     minimize: Expression | None = None
+    expect: Annotated[ExpectSpec | str | None, Reader(_expectation, takes=Many[Word] | ExpectSpec)] = None

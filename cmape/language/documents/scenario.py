@@ -3,10 +3,11 @@
 import math
 from typing import Annotated, Any
 
-from pydantic import Field, PlainValidator
+from pydantic import Field
 
 from cmape.errors import InputError, unknown
 from cmape.language.documents.fields import (
+    ByKey,
     Count,
     Duration,
     Expression,
@@ -14,6 +15,7 @@ from cmape.language.documents.fields import (
     Many,
     Objects,
     Period,
+    Reader,
     Share,
     Spec,
     Word,
@@ -127,5 +129,5 @@ class ScenarioSpec(Spec):
     daily: DailySpec | None = None
     events: Many[EventSpec] = Field(default_factory=list)
     hidden: Many[HiddenSpec] = Field(default_factory=list)
-    faults: Many[Annotated[Spec, PlainValidator(_fault)]] = Field(default_factory=list)
+    faults: Many[Annotated[Spec, Reader(_fault, takes=ByKey("kind", FAULTS))]] = Field(default_factory=list)
     full_poll_every: Period = 30.0

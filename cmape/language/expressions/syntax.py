@@ -44,8 +44,10 @@ class Parsed:
         return InputError(cause, self.place(node))
 
     def excerpt(self, node: ast.expr) -> str:
-        """A node as it was written."""
-        return brief(self.text[self.offset(node) : self._end(node)])
+        return brief(self.written(node))
+
+    def written(self, node: ast.expr) -> str:
+        return " ".join(self.text[self.offset(node) : self._end(node)].split())
 
     def conjuncts(self) -> list[ast.expr]:
         tree = self.tree
