@@ -57,6 +57,7 @@ spec:
   ensure: any(link.out or link.silent for link in Link) or igp_outlook() < 90%
   hold: 30s
   by: reweigh()
+  independent: true
 ---
 apiVersion: cmape/v1
 kind: Guard

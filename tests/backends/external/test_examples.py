@@ -183,7 +183,7 @@ def test_an_isp_drains_and_bounces_a_link_with_errors_only_if_the_rest_can_carry
     isp.reload("network.yaml", {"flows: []": "flows: [{from: A, to: C, rate: 600k}, {from: B, to: C, rate: 600k}]"})
     assert isp.next_change(3) == ("done", ["cost_in"], ANY)
     # Weights are searched for in a process of low priority, which a busy machine holds back.
-    isp.until(lambda: isp.ended(4), 600)
+    isp.until(lambda: isp.ended(4), 300)
     status, actions, reason = isp.next_change(4)
     assert (status, {action.partition("_")[2] for action in actions}) == ("done", {"weight"}), reason
     weights = {name: link["weight"] for name, link in isp.daemon.facts("Link").items()}
