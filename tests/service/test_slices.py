@@ -7,7 +7,7 @@ import pytest
 
 from tests.apps.slicing.requests import PRIVILEGES
 from tests.cli.terminal import cmape
-from tests.service.daemons import Daemon, configure
+from tests.service.daemons import Daemon, configure, document, write
 from tests.service.networks import add_flow, ring
 
 CORE_CPU, MIOT_CPU = 300, 25
@@ -185,6 +185,23 @@ def test_an_amendment_that_cannot_be_had_changes_nothing(daemon):
     assert daemon.get("slices/stuck") | {"reason": ""} == first
     daemon.http.delete("/api/v1/slices/stuck")
     assert [amend(daemon, name, duration="1h").status_code for name in ("stuck", "nobody")] == [409, 404]
+
+
+def test_a_domain_that_reads_no_profile_or_amendment_is_never_left_to_ignore_one(daemons, tmp_path):
+    fits = "shortage(slice, template.functions, template.links) == ''"
+    methods = {"fits": {"choose": {"template": "Template"}, "where": fits, "do": "take(slice)"}}
+    take = {"params": {"slice": "Slice"}, "set": {"slice.status": "'admitted'"}}
+    tasks = {"settle": {"params": {"slice": "Slice"}, "methods": methods}}
+    intent = {"for": {"slice": "Slice"}, "ensure": "slice.status != 'requested'", "by": "settle(slice)"}
+    write(tmp_path / "own.yaml", document("Domain", "own", uses=["slicing"], actions={"take": take}, tasks=tasks))
+    write(tmp_path / "policy.yaml", document("Intent", "settled", **intent))
+    daemon = daemons(configure(tmp_path, ring("10G"), domains=["own.yaml"], policies=["policy.yaml"]))
+    assert request(daemon, "plain").status_code == 201
+    bounded, longer = request(daemon, "bounded", dLLatency=0.001), amend(daemon, "plain", duration="1h")
+    assert (bounded.status_code, longer.status_code) == (422, 422)
+    assert "cannot honour dLLatency" in bounded.json()["detail"]
+    assert "no intent decides on amendments" in longer.json()["detail"]
+    assert daemon.http.get("/api/v1/slices/plain").json()["wanted"] is None
 
 
 def test_the_list_can_be_narrowed_to_a_tenant_and_a_status(daemon):

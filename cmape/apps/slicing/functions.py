@@ -15,6 +15,8 @@ _TERMS = ("sst", "duration", "price", "profile", "wanted", "status", "functions"
 _BIDS = [*_LISTS, *(f"slice.{name}" for name in _TERMS)]
 _OWN = ["slice.hosts", "slice.links", *(f"[flow.{name} for flow in slice.flows]" for name in ("paths", "rate"))]
 _ROOM = [*placing.READS, *_OWN]
+# The graph stands for the terms, so that a domain counts as reading a profile only if it asks for the slice's bids.
+_MISFIT = [*_ROOM, *_LISTS, "slice.sst"]
 _PRICING = ["Pricing", *(f"Pricing.{name}" for name in (*market.Market._fields, "exempt_priority"))]
 _RENTS = [*_BIDS, *_PRICING, *market.READS, "slice.priority", "slice.expires"]
 _QUOTAS = ["Quota", *(f"Quota.{name}" for name in ("slices", "cpu", "bandwidth", "priority"))]
@@ -29,8 +31,8 @@ FUNCTIONS = [
     declare(layouts.ranked, _EMBEDS, _FOUND, _ROOM, "one on the hosts with the most free CPU and bandwidth"),
     declare(layouts.despite_drains, _EMBEDS, _FOUND, _ROOM, "one that may keep drained hosts and cross drained nodes"),
     declare(layouts.as_placed, _SLICE, "Placement", [*_OWN, "slice.carried"], "where it is, with no wires"),
-    declare(layouts.shortage, _SHAPE, "str", [*_ROOM, *_BIDS], "which resource is short"),
-    declare(layouts.crowded_out, _SHAPE, "bool", [*_ROOM, *_BIDS], "whether it would fit but for what others hold"),
+    declare(layouts.shortage, _SHAPE, "str", _MISFIT, "which resource is short"),
+    declare(layouts.crowded_out, _SHAPE, "bool", _MISFIT, "whether it would fit but for what others hold"),
     declare(
         preemption.evictions,
         _EMBEDS,

@@ -24,7 +24,9 @@ def _intents(loop: Loop) -> list[Intent]:
 
 def check_terms(loop: Loop, slice: int) -> None:
     """Asking for what no template offers is a mistake and not a decision."""
-    facts = loop.facts
+    facts, wanted = loop.facts, loop.facts["Slice"]["wanted"]
+    if wanted.data[slice] and not any(wanted.field.number in each.ensure.needs.columns for each in _intents(loop)):
+        raise InputError("no intent decides on amendments; add slices-amended, as in the files that cmape init writes")
     if profile := asked(facts, slice).profile:
         column = facts["Slice"]["profile"].field.number
         if not any(column in intent.planning.columns for intent in _intents(loop)):
