@@ -5,8 +5,9 @@ from random import Random
 import numpy as np
 import pytest
 
+from cmape.apps.slicing.bookings import VirtualLink, VirtualNode
 from cmape.apps.slicing.market import Market
-from cmape.apps.slicing.traces import Rollout, Trace
+from cmape.apps.slicing.traces import Kind, Network, Rollout, Trace
 from cmape.experiments.studies.slice_admission.setting import KINDS, LIST_PRICES, Setting, draw
 from tests.apps.slicing import plain_pricing
 from tests.apps.slicing.cases import PAPER, network_of, placements, plain_of, random_kind, random_network, random_trace
@@ -71,6 +72,24 @@ def test_what_is_booked_is_what_the_live_slices_hold_and_every_placement_keeps_i
             assert booked[1:].tolist() == [sent[number, ends[end]] for number, ends in enumerate(plain.ends)]
             assert all(booked <= columns.capacity)
         assert all(columns.booked_cpu <= columns.cpu)
+
+
+@pytest.mark.parametrize(("shared", "admitted"), [(True, 1), (False, 2)])
+def test_both_ways_of_a_shared_link_draw_on_one_capacity(shared, admitted):
+    functions = VirtualNode("a", "edge", 1.0), VirtualNode("b", "edge", 1.0)
+    kind, zeros = Kind(functions, (VirtualLink("a", "b", 6.0),), 3, 0.0, 0.0), np.zeros(3, np.int64)
+    trace = Trace([kind], zeros, np.arange(3.0), zeros + 9.0, zeros + 1.0, zeros)
+    network = Network.build(["edge", "edge"], [9, 9], [(0, 1)], 10.0, shared)
+    assert Rollout.of(network, trace).decide(Market(caution=0)).admitted.sum() == admitted
+
+
+def test_no_decision_depends_on_requests_that_come_later():
+    whole = draw(Setting(priced=True), 0)
+    count = int((whole.at <= 9).sum())
+    early = Trace(whole.kinds, *(column[:count] for column in whole[1:]))
+    known, unknown = (Rollout.of(PAPER.network(), trace).decide(Market()).admitted for trace in (whole, early))
+    assert 0 < unknown.sum() < count
+    assert known[:count].tolist() == unknown.tolist()
 
 
 def _fits(plain, kind, hosts):
