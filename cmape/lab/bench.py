@@ -49,6 +49,7 @@ def config_for(setup: Setup, scenario: str, scale: float) -> dict[str, Any]:
         "matches": {name: {"protocol": "udp", "port": port} for port, name in ports},
         "measure_every": 1,
         "scale": scale,
+        "lab": True,
     }
     config = {"mode": "auto", "backend": backend, "seed": setup.seed, "objects": setup.config.objects}
     for key, names in (("domains", setup.config.domains), ("policies", setup.config.policies)):

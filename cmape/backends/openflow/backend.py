@@ -10,6 +10,7 @@ from typing import Any
 
 from cmape.backends.openflow.news import News
 from cmape.backends.openflow.options import Options
+from cmape.backends.simulated.traffic import with_traffic
 from cmape.contracts import App, Order, Outcome, Report, Result, Start
 from cmape.errors import InputError, missing_extra
 from cmape.language import codec
@@ -47,15 +48,16 @@ class OpenFlowBackend:
     def __init__(self, options: Options, seed: int) -> None:
         self._options, self._seed = options, seed
         self._scenario = read_one(beside(options.scenario), ScenarioSpec, place_of(options.scenario)).spec
-        if isinstance(flows := self._scenario.flows, TrafficSpec) and flows.gravity and not options.matches:
+        if isinstance(flows := self._scenario.flows, TrafficSpec) and flows.gravity and not options.lab:
             raise InputError("gravity traffic is invented; a live network needs its real flows", flows.place)
         self._tls = options.tls.context() if options.tls else None
         self._controller: Controller | None = None
 
     def declare(self, domain: Domain, apps: Sequence[App], facts: Facts, objects: Objects) -> None:
+        scenario = with_traffic(self._scenario, objects, self._seed) if self._options.lab else self._scenario
         for app in apps:
             if app.populate:
-                app.populate(self._scenario, facts, self._seed)
+                app.populate(scenario, facts, self._seed)
         add_objects(facts, self._scenario.objects, objects)
         try:
             add_equipment(facts, self._options)

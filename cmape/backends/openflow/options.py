@@ -10,7 +10,7 @@ from pydantic import Field, PlainValidator, model_validator
 
 from cmape.errors import InputError
 from cmape.language.documents.config import TlsSpec, host_and_port
-from cmape.language.documents.fields import Many, Period, Spec, Word, number, one_of
+from cmape.language.documents.fields import Flag, Many, Period, Spec, Word, number, one_of
 from cmape.language.documents.files import beside
 from cmape.language.documents.text import Source, place_of
 from cmape.language.types import DURATION, FLOAT, INT
@@ -120,6 +120,7 @@ class Options(Spec):
     timeout: Period = 5.0
     meter_ids: list[SwitchPort] = Field(default_factory=lambda: [32_768, 65_535])
     scale: Annotated[float, number(FLOAT, 0, above=True)] = 1.0
+    lab: Flag = False
 
     @model_validator(mode="after")
     def _well_formed(self) -> Self:

@@ -76,7 +76,7 @@ class SimulatedBackend:
         return catalogue.apps_reading(self.scenario.spec.model_fields_set)
 
     def declare(self, domain: Domain, apps: Sequence[App], facts: Facts, objects: Objects) -> None:
-        spec = with_traffic(self.scenario.spec, self._seed)
+        spec = with_traffic(self.scenario.spec, objects, self._seed)
         for app in apps:
             if app.populate:
                 app.populate(spec, facts, self._seed)

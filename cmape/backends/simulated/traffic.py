@@ -11,6 +11,7 @@ from cmape.backends.simulated.stage import Stage
 from cmape.language.documents.files import beside
 from cmape.language.documents.network import TrafficSpec
 from cmape.language.documents.scenario import ScenarioSpec
+from cmape.language.objects import Objects
 from cmape.network.formats.files import has_times, read_traffic
 from cmape.network.topology import Demand, Topology
 from cmape.network.traffic import Series, gravity_demands
@@ -21,13 +22,14 @@ log = logging.getLogger(__name__)
 _FLOWS, _PEAK = 100, 0.5
 
 
-def with_traffic(scenario: ScenarioSpec, seed: int) -> ScenarioSpec:
+def with_traffic(scenario: ScenarioSpec, objects: Objects, seed: int) -> ScenarioSpec:
     """With gravity flows, if it takes its topology from a file or a name and has no traffic of any kind.
 
-    `flows: []` asks for none. With `nodes`, `objects` or events that create objects, traffic comes from elsewhere.
+    `flows: []` asks for none. With `nodes`, `objects`, events that create objects, or flows among the Config's
+    `objects`, traffic comes from elsewhere.
     """
     own = scenario.model_fields_set & {"flows", "nodes", "objects"} or any(event.create for event in scenario.events)
-    if own or not scenario.topology or scenario.topology.links is not None:
+    if own or objects.get("Flow") or not scenario.topology or scenario.topology.links is not None:
         return scenario
     topology = topology_of(scenario.topology)
     demands = gravity_demands(topology, _FLOWS, 1.0, seed)

@@ -3,7 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from cmape import assembly
+from cmape.lab.bench import config_for
 from tests.cli.terminal import cmape
+from tests.lab.rig import document, write_scenario
 
 pytest.importorskip("os_ken")
 PAGE = (Path(__file__).parents[3] / "docs" / "openflow.md").read_text()
@@ -45,3 +48,21 @@ def test_a_mistake_is_named_with_its_place(tmp_path, old, new, cause):
     assert run.status == 2
     assert cause in run.err + run.out
     assert re.search(r"cmape\.yaml:\d+:\d+", run.err + run.out)
+
+
+def test_invented_traffic_is_refused_though_a_flow_has_matches(tmp_path):
+    run = check(
+        tmp_path, EXAMPLE.partition("  flows:")[0].replace("video:", "A-C:") + "  flows: {gravity: 6, total: 1G}"
+    )
+    assert run.status == 2
+    assert "gravity traffic is invented" in run.err + run.out
+
+
+def test_only_the_lab_gives_a_backbone_with_no_flows_the_traffic_of_its_simulation(tmp_path):
+    path, simulated = write_scenario(tmp_path, topology={"name": "sndlib/nobel-us"})
+    config = config_for(simulated, path, 1.0)
+    (tmp_path / "lab.yaml").write_text(document("Config", config))
+    config["backend"] |= {"lab": False, "matches": {}}
+    (tmp_path / "live.yaml").write_text(document("Config", config))
+    assert assembly.load(tmp_path / "lab.yaml").inventory["Flow"].keys() == simulated.inventory["Flow"].keys()
+    assert not assembly.load(tmp_path / "live.yaml").inventory.get("Flow")

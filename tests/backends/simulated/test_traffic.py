@@ -26,6 +26,11 @@ def test_no_traffic_is_invented_where_there_is_none_on_purpose(tmp_path, scenari
     assert not Rig(tmp_path, scenario).run(1).loop.facts["Flow"].members
 
 
+def test_no_traffic_is_invented_beside_the_flows_of_the_config(tmp_path):
+    config = "{objects: {Flow: {own: {source: Seattle, target: Boulder, rate: 1M}}}}"
+    assert len(Rig(tmp_path, BACKBONE, config=config).run(1).loop.facts["Flow"].members) == 1
+
+
 def test_a_time_series_drives_the_rates_and_goes_on_after_a_restart(tmp_path):
     (tmp_path / "day.csv").write_text("time,A-B\n0,1M\n10,3M\n20,0\n30,2M\n")
     rig = Rig(tmp_path, {"topology": {"links": [{"between": ["A", "B"]}]}, "flows": {"file": "day.csv"}})
