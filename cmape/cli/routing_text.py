@@ -71,6 +71,8 @@ def ranking(answer: Json) -> Iterator[str]:
         )
         for case in answer["failures"]
     ]
+    if not rows:
+        yield "there is nothing of that kind to fail"
     yield from _table(("FAILURE", "CUT OFF", "LIMITED", "MOVED", "MAX UTILISATION", "WITH ECMP"), rows)
     yield from _more(answer["cases"] - len(rows), "less harmful case")
 

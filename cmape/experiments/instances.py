@@ -19,6 +19,7 @@ from cmape.network.units import show_duration, show_rate
 
 Json = Mapping[str, Any]
 _MOST_INVENTED, _INVENTED_PEAK = 100_000, 0.8
+_FASTEST = 1e18
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def from_files(files: Files) -> Instance:
         traffic = traffic.at(time)
     if files.demands and (Path(files.topology).suffix == ".graph") != (files.demands.suffix == ".demands"):
         notes.append("REPETITA's rates have no unit and are read as bit/s; the other file must be on the same scale")
-    instance = replace(Instance.build(topology, traffic.demands), notes=notes)
+    instance = Instance.build(topology, traffic.demands)
+    instance = replace(instance, notes=[*notes, *_doubts(instance)])
     if not (via or instance.flows.pinned.any()):
         return instance
     given = Routing.build([(via[flow], 1.0)] if flow in via else [] for flow in range(len(traffic.demands)))
@@ -104,6 +106,17 @@ def _read(files: Files) -> tuple[Topology, Traffic | None, Mapping[int, Sequence
     if path.suffix or path.is_file():
         return read_topology(path, files.capacity), None, {}
     return from_topohub(files.topology, files.capacity), None, {}
+
+
+def _doubts(instance: Instance) -> list[str]:
+    """A note if one file seems to lack a unit, which would give a useless answer and no error."""
+    demand, link = instance.flows.rate.max(initial=0.0), instance.network.capacity.max(initial=0.0)
+    if max(demand, link) > _FASTEST:
+        raise InputError(f"a rate of {max(demand, link):g} bit/s is above the limit of {_FASTEST:g}")
+    if not demand or 1e-5 * link < demand < 1e2 * link:
+        return []
+    sizes = f"the largest demand is {show_rate(demand)} and the fastest link {show_rate(link)}"
+    return [f"{sizes}; is a unit missing? A bare number is bit/s"]
 
 
 def _invented(topology: Topology, seed: int) -> Instance:

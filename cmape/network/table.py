@@ -23,7 +23,8 @@ _PLAIN = re.compile(r"[0-9]{1,30}(?:\.[0-9]{1,30})?")
 _DECIMAL_COMMA = re.compile(r"^(0|[0-9]+(?!,[0-9]{3}(?![0-9]))),(?=[0-9][^,.]*$)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # A heading may end in the unit of its cells: `delay (ms)`, `capacity [Gbit/s]`, `rate_mbps`.
-_HEADING = re.compile(r"(.*?)(?:[(\[](.*)[)\]]|[ _-]([kmgt]?(?:bps|bit/s|b/s)|[mu]?s))?", re.IGNORECASE | re.DOTALL)
+_RATE_UNIT = r"[kmgt]?(?:bps|bit/s|b/s)"
+_HEADING = re.compile(rf"(.*?)(?:[(\[](.*)[)\]]|[ _-]({_RATE_UNIT}|[mu]?s))?", re.IGNORECASE | re.DOTALL)
 
 
 class Column(NamedTuple):
@@ -167,8 +168,8 @@ def split_unit(cell: str) -> tuple[str, str]:
 
 @lru_cache(1024)
 def heading(cell: str) -> tuple[str, str]:
-    """A heading's bare name and its unit."""
-    title, unit = split_unit(cell)
+    """A heading's bare name and its unit. One that is just a unit of rate heads a `rate`."""
+    title, unit = ("rate", cell) if re.fullmatch(_RATE_UNIT, cell, re.IGNORECASE) else split_unit(cell)
     return re.sub(r"[\W_]", "", title.lower()), unit
 
 

@@ -77,7 +77,7 @@ def _read_csv(path: Path, nodes: set[str]) -> tuple[list[Demand], Series | None]
     try:
         if has_times(path, nodes):
             return series.from_rows(table.read_table(path, lists.DEMAND_COLUMNS, (*_NEEDED, "time")), nodes)
-        return [lists.demand(row, nodes) for row in table.read_table(path, lists.DEMAND_COLUMNS, _NEEDED)], None
+        return lists.demands_of(table.read_table(path, lists.DEMAND_COLUMNS, _NEEDED), nodes), None
     except InputError as error:
         others = "" if sheet else ", or a matrix's header of the topology's nodes, or one such as time,A->B,A->C"
         raise InputError(error.cause + others, error.place) from None

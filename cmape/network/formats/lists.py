@@ -11,12 +11,12 @@ from cmape.network.table import Row
 from cmape.network.topology import Demand, Link, Topology
 
 ENDS = {
-    "from": ("source", "src", "origin", "start", "nodea", "node1", "aend", "fromnode", "sourcenode"),
-    "to": ("target", "dst", "dest", "destination", "end", "nodeb", "node2", "zend", "tonode", "targetnode"),
+    "from": ("source", "src", "origin", "start", "nodea", "sitea", "node1", "aend", "fromnode", "sourcenode"),
+    "to": ("target", "dst", "dest", "destination", "end", "nodeb", "siteb", "node2", "zend", "tonode", "targetnode"),
 }
 LINK_COLUMNS = ENDS | {
     "name": ("link", "label", "id", "linkname", "linkid"),
-    "capacity": ("bandwidth", "bw", "speed", "rate", "linkspeed"),
+    "capacity": ("bandwidth", "bw", "speed", "rate", "linkspeed", "linkcapacity"),
     "delay": ("latency",),
     "weight": ("metric", "igpmetric", "igpweight", "igpcost", "ospfcost", "isismetric"),
     "risks": ("risk", "srlg", "srlgs", "riskgroup", "riskgroups"),
@@ -42,6 +42,11 @@ def topology_of(table: Iterable[Row], capacity: float | None) -> Topology:
     if all(ways[b, a] == count for (a, b), count in ways.items()):
         notes.append("every link is listed both ways; a row is a full-duplex link, so each pair counts as two links")
     return replace(topology, notes=(*notes, *topology.notes), unstated=unstated)
+
+
+def demands_of(table: Iterable[Row], nodes: Collection[str]) -> list[Demand]:
+    """Without the zeros of the diagonal, which a matrix that was unrolled into a list has."""
+    return [demand(row, nodes) for row in table if row.text("from") != row.text("to") or row.amount("rate", "rate")]
 
 
 def demand(row: Row, nodes: Collection[str]) -> Demand:

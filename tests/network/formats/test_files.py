@@ -180,3 +180,12 @@ def test_the_topology_zoo_is_read_as_published(name, nodes, links, unstated, isl
     read = read_topology(data.folder("routing") / "zoo" / name)
     assert (len(read.nodes), len(read.links), read.unstated) == (nodes, links, unstated)
     assert len(set(read.islands().values())) == islands
+
+
+@pytest.mark.parametrize("header", ["Site A;Site B;Gbps", "from;to;Link capacity (Gbit/s)"])
+def test_a_spreadsheets_own_headings_and_the_zeros_of_an_unrolled_matrix_are_understood(tmp_path, header):
+    (tmp_path / "links.csv").write_text(f"{header}\nA;B;2,5\n")
+    (tmp_path / "demands.csv").write_text("From,To,Mbit/s\nA,A,0\nA,B,600\n")
+    topology = read_topology(tmp_path / "links.csv")
+    assert topology.links[0][:4] == ("A-B", "A", "B", 2.5e9)
+    assert read_traffic(tmp_path / "demands.csv", topology.nodes).demands == [Demand("A-B", "A", "B", 6e8)]
