@@ -4,7 +4,9 @@ Numba's cache notices an edit to a kernel's own file only. After editing one tha
 files in `__pycache__`.
 """
 
+import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -12,6 +14,16 @@ from numba import njit
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Without Numba's runtime there are no reference counts, which would cost an atomic operation per array and call.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_BLAS = "scipy.linalg.cython_blas"
+
+# Before it loads any kernel, Numba imports all of scipy.linalg, only to see whether np.convolve could use BLAS. That is
+# a seventh of a small `cmape route`. Kernels that do call BLAS look for it again.
+if _BLAS not in sys.modules:
+    sys.modules[_BLAS] = cast(Any, None)
+    try:
+        import_module("numba.np.arraymath")
+    finally:
+        del sys.modules[_BLAS]
 
 
 def kernel(function: _Function) -> _Function:

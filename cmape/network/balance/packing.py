@@ -61,7 +61,7 @@ def packed(start: Start, routing: Routing, load: Floats, goal: float) -> tuple[R
 
 @kernel
 def _pack(search: Search, flows: Flows, movable: Ints, draws: Ints, paths: PathSet, bins: _Bins) -> None:
-    """Swaps until there is a gain. A row of `draws` is a flow, the slot to give up, and the parts to find a path for."""
+    """Swaps until it gains. A row of `draws` is a flow, the slot to give up, and the parts to find a path for."""
     for row in range(len(draws)):
         flow = movable[draws[row, 0]]
         # Flows that cause no trouble move too, now and then, which makes room for those that do.
