@@ -17,6 +17,7 @@ from cmape.contracts import App, Order, Outcome, Report, Result, Start
 from cmape.errors import InputError
 from cmape.execute.undo import TIMEOUT
 from cmape.language.documents.files import beside, read_one
+from cmape.language.documents.network import refuse_invented
 from cmape.language.documents.scenario import ScenarioSpec
 from cmape.language.documents.text import place_of
 from cmape.language.domain import Domain
@@ -41,6 +42,8 @@ class ExternalBackend:
     def __init__(self, options: Options, seed: int) -> None:
         self._options, self._seed, name = options, seed, options.scenario
         self._scenario = read_one(beside(name), ScenarioSpec, place_of(name)).spec if name else None
+        if self._scenario:
+            refuse_invented(self._scenario.flows)
         self._errands: Errands | None = None
 
     @property

@@ -16,7 +16,7 @@ from cmape.errors import InputError, missing_extra
 from cmape.language import codec
 from cmape.language.documents.config import host_and_port
 from cmape.language.documents.files import beside, read_one
-from cmape.language.documents.network import TrafficSpec
+from cmape.language.documents.network import refuse_invented
 from cmape.language.documents.scenario import ScenarioSpec
 from cmape.language.documents.text import place_of
 from cmape.language.domain import Domain
@@ -48,8 +48,8 @@ class OpenFlowBackend:
     def __init__(self, options: Options, seed: int) -> None:
         self._options, self._seed = options, seed
         self._scenario = read_one(beside(options.scenario), ScenarioSpec, place_of(options.scenario)).spec
-        if isinstance(flows := self._scenario.flows, TrafficSpec) and flows.gravity and not options.lab:
-            raise InputError("gravity traffic is invented; a live network needs its real flows", flows.place)
+        if not options.lab:
+            refuse_invented(self._scenario.flows)
         self._tls = options.tls.context() if options.tls else None
         self._controller: Controller | None = None
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
 
+from cmape.errors import InputError
 from cmape.language.documents.fields import Amount, Duration, Flag, Many, Rate, Spec, Whole, Word, number, one_of
 from cmape.language.types import INT
 from cmape.network.topology import HIGHEST_WEIGHT
@@ -57,6 +58,12 @@ class TrafficSpec(Spec):
     file: Word | None = None
     gravity: Annotated[int, number(INT, 1, MAX_GRAVITY_FLOWS)] | None = None
     total: Rate | None = None
+
+
+def refuse_invented(flows: list[FlowSpec] | TrafficSpec) -> None:
+    """For the backends of live networks."""
+    if isinstance(flows, TrafficSpec) and flows.gravity:
+        raise InputError("gravity traffic is invented; a live network needs its real flows", flows.place)
 
 
 def _flows(node: Any) -> list[FlowSpec] | TrafficSpec:
