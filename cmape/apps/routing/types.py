@@ -94,6 +94,7 @@ TYPES = {
         "sending": derived("rate", "what enters its live paths"),
         "draining": derived("bool", "it crosses a drained link, or passes through a drained node"),
         "headroom": derived("float", "the share by which its rate may have grown at the next reading"),
+        "_asked": Attribute("rate | None", "desired", None, "the rate in the request that added it"),
         "_trend": derived("float", "the mean relative change between readings of its rate"),
         "_error": derived("float", "by how much that trend has missed, in the mean"),
         "_legs": derived("list[Leg]", "what it has booked"),

@@ -54,9 +54,14 @@ def _add(loop: Loop, flow: FlowRequest, by: str) -> None:
         _check_name(loop.facts, flow.name)
     if not id:
         check_backlog(loop, "Flow")
-        loop.facts.create("Flow", flow.name, values)
+        loop.facts.create("Flow", flow.name, {**values, "_asked": flow.rate})
         loop.ledger.act(by, "add flow", flow.name)
-    elif other := [_RENAMED.get(name, name) for name, value in values.items() if flows[name].data[id] != value]:
+        return
+    known = {name: flows[name].data[id] for name in values}
+    # Measurements have replaced the rate since.
+    if (asked := flows["_asked"].data[id]) is not None:
+        known["rate"] = asked
+    if other := [_RENAMED.get(name, name) for name, value in values.items() if known[name] != value]:
         raise HTTPException(409, f"there is already a flow named {flow.name!r}, and it differs in {', '.join(other)}")
 
 
