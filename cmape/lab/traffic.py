@@ -139,12 +139,12 @@ class Traffic:
                     return packet.at >= since
         return False
 
-    def tally(self, name: str, since: float, until: float) -> Tally:
-        """Waits until the packets of that time have arrived or are lost."""
+    def tally(self, name: str, since: float, until: float, patience: float = PATIENCE) -> Tally:
+        """Waits until the packets of that time have arrived, or for `patience` beyond it."""
         time.sleep(max(0.0, until - time.monotonic()))
         with self._lock:
             packets = [packet for packet in self.streams[name].packets if since <= packet.at < until]
-        while time.monotonic() < until + PATIENCE and not all(packet.arrived for packet in packets):
+        while time.monotonic() < until + patience and not all(packet.arrived for packet in packets):
             time.sleep(0.01)
         longest, began = 0.0, math.inf
         for packet in [*packets, _Packet(until, 0, True)]:
@@ -190,8 +190,8 @@ class Traffic:
             with suppress(BlockingIOError):
                 while data := self._by_descriptor[descriptor].recv(_STAMP.size, socket.MSG_DONTWAIT):
                     id, number = _STAMP.unpack(data)
-                    if packet := self._by_id[id].unsettled.get(number):
-                        packet.arrived = True
+                    if number >= (stream := self._by_id[id]).first:
+                        stream.packets[number - stream.first].arrived = True
 
     def _settle(self, stream: Stream, now: float) -> None:
         for number, packet in list(stream.unsettled.items()):

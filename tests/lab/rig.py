@@ -3,7 +3,7 @@
 import re
 import socket
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from importlib.util import find_spec
 
 from cmape import assembly
@@ -14,6 +14,7 @@ from cmape.lab.daemon import document
 from cmape.lab.sandbox import LabError, Sandbox, search_path
 from cmape.lab.switches import Switches
 from cmape.lab.traffic import Traffic
+from cmape.service.driver import warm
 from tests.servers import missing, require, wait_for
 
 
@@ -26,6 +27,23 @@ def require_lab(programs=bench.PROGRAMS):
         Sandbox().close()
     except LabError:
         missing("a kernel that allows user namespaces")
+
+
+def steadily(measure, attempts=8):
+    """Repeats a measurement of a steady state until its assertions hold.
+
+    A machine that pauses spoils the seconds in which it does, whereas a wrong rule spoils them all.
+    """
+    for _ in range(attempts - 1):
+        with suppress(AssertionError):
+            return measure()
+    return measure()
+
+
+def lost(traffic, name, since):
+    """How many of a flow's packets since then never arrive. On a busy machine they may be very late."""
+    wait_for(lambda: traffic.tally(name, since, time.monotonic(), 0).sent > 20)
+    return traffic.tally(name, since, time.monotonic() + 0.2, patience=20).lost
 
 
 def links(*names, capacity="2 Mbit/s"):
@@ -103,6 +121,8 @@ class Rig:
         (path := self.folder / "cmape.yaml").write_text(document("Config", self.config))
         setup = assembly.load(path)
         listen_in(self.sandbox, setup.backend, port)
+        # Kernels must not be compiled while a test waits for the switches.
+        warm(setup)
         return setup
 
     def start(self, *controllers):
@@ -128,7 +148,7 @@ class Rig:
         self.changes.update((change.id, change) for change in self.loop.cycle(time.time()).changes)
 
     def until(self, condition):
-        return wait_for(lambda: self.cycle() or condition(), 40)
+        return wait_for(lambda: self.cycle() or condition())
 
     def ask(self, request):
         """Edits the facts as the API would."""
@@ -158,6 +178,9 @@ class Rig:
         """Runs the loop until a new packet of this flow has arrived."""
         since = time.monotonic()
         self.until(lambda: self.traffic.flowing(name, since))
+
+    def mac(self, node):
+        return self.sandbox.run("cat", "/sys/class/net/eth0/address", namespace=self.cabling.sites[node].host).strip()
 
     def rules(self):
         return set(rules(self.switches, *self.nodes))

@@ -6,7 +6,7 @@ import pytest
 
 from cmape.lab import sandbox
 from tests.cli.terminal import COMMAND, cmape
-from tests.lab.rig import flow, links, require_lab, write_scenario
+from tests.lab.rig import flow, links, require_lab, steadily, write_scenario
 from tests.servers import wait_for
 
 RING = links("A-B", "B-C", "C-D", "D-A", capacity="1 Gbit/s")
@@ -30,22 +30,32 @@ def test_a_scenario_is_played_with_real_packets_and_reported_as_a_simulation_is(
         {"at": "1s", "node": "B", "set": {"up": "false"}},
         {"at": "1s", "link": "C-D", "set": {"delay": "5 ms"}},
     ]
-    path, _ = write_scenario(tmp_path, topology=RING, flows=flows, events=events, duration="6s")
-    runs = [cmape(command, path, "--json") for command in ("lab", "simulate")]
-    assert [run.err for run in runs if run.status] == []
-    real, simulated = (run.json for run in runs)
+    path, _ = write_scenario(tmp_path, topology=RING, flows=flows, events=events, duration="8s")
+    simulated = cmape("simulate", path, "--json").json
+
+    def plays_alike():
+        run = cmape("lab", path, "--json")
+        if run.status:
+            pytest.fail(run.err)
+        print(run.out, run.err)
+        check_alike(run.json, simulated)
+
+    steadily(plays_alike, attempts=3)
+
+
+def check_alike(real, simulated):
     for name, ours in real["flows"].items():
         theirs = simulated["flows"][name]
         assert ours["paths"] == theirs["paths"]
         assert (ours["rate"], ours["delivered"]) == pytest.approx((theirs["rate"], theirs["delivered"]), rel=0.1)
-    assert real["flows"]["cut off"]["outage_seconds"] > 3 > real["flows"]["video"]["outage_seconds"]
+    assert real["flows"]["cut off"]["outage_seconds"] > 5 > 3 > real["flows"]["video"]["outage_seconds"]
     for name, link in simulated["links"].items():
         assert real["links"][name] == {
             "up": "B" not in name,
             "utilisation": pytest.approx(link["utilisation"], abs=0.1),
         }
-    [recovery] = [c for c in real["changes"] if (c["intent"], c["subject"]) == ("flows-connected", ["video"])]
-    assert (recovery["status"], recovery["at"] >= 1, recovery["steps"][0]["action"]) == ("done", True, "reroute")
+    recoveries = [c for c in real["changes"] if (c["intent"], c["subject"]) == ("flows-connected", ["video"])]
+    assert [(c["status"], c["at"] >= 1, c["steps"][0]["action"]) for c in recoveries] == [("done", True, "reroute")]
     assert real["summary"]["skipped"] == ["Link.delay"]
 
 

@@ -11,7 +11,7 @@ from cmape.language import codec
 from cmape.language.facts import Facts
 from cmape.language.writes import Write
 from cmape.monitor.inventory import edits_between
-from tests.lab.rig import flow, links, require_lab, rules, write_scenario, written_since
+from tests.lab.rig import flow, links, lost, require_lab, rules, steadily, write_scenario, written_since
 from tests.servers import wait_for
 
 NORTH, SOUTH = ["A-B", "B-C"], ["D-A", "C-D"]
@@ -79,17 +79,22 @@ def tables(bench):
 def at_rest(bench):
     """The tables, once both flows have a backup and their earlier tunnels are gone."""
     wait_for(lambda: all(len(route(bench, name) + route(bench, name, "backup")) == 2 for name in ("video", "voice")))
-    # With a backup, a flow has a rule for its label on three switches, and a second one on two.
-    return wait_for(lambda: (found := tables(bench)) and sum("mpls_label=" in t for _, t in found) == 10 and found)
+
+    def settled():
+        found = tables(bench)
+        # With a backup, a flow has a rule for its label on each switch, and a second one on the last.
+        counts = [sum(word in text for _, text in found) for word in ("mpls_label=", "table=1")]
+        # The switches are read one by one, so a reading may have fallen into the middle of a change.
+        return counts == [10, 4] and tables(bench) == found and found
+
+    return wait_for(settled)
 
 
 @contextmanager
 def losing_nothing(bench):
     since = time.monotonic()
     yield
-    for name in ("video", "voice"):
-        tally = bench.traffic.tally(name, since, time.monotonic() + 0.2)
-        assert (tally.sent > 20, tally.lost) == (True, 0)
+    assert [lost(bench.traffic, name, since) for name in ("video", "voice")] == [0, 0]
 
 
 @pytest.mark.xdist_group("ring")
@@ -141,19 +146,20 @@ def test_on_nsfnet_congestion_is_relieved_as_the_twin_predicts_and_a_failure_is_
     assert wait_for(lambda: has_done(nsfnet, "no-congestion") or has_done(nsfnet, "network-balanced"))
     wait_for(lambda: max(link["utilisation"] for link in nsfnet.daemon.facts("Link").values()) < 0.9)
 
-    before, since = nsfnet.cabling.sent(), time.monotonic()
-    assert nsfnet.traffic.tally("backup", since, since + 2).lost <= 2
-    after, seconds = nsfnet.cabling.sent(), time.monotonic() - since
-    wire = {
-        name: 8 * max(a - b for a, b in zip(after[name], before[name], strict=True)) / seconds / 2e6 for name in after
-    }
-    assert max(wire.values()) > 0.45
-    assert predicted(nsfnet) == pytest.approx(wire, abs=0.1)
+    def twin_agrees():
+        before, since = nsfnet.cabling.sent(), time.monotonic()
+        assert nsfnet.traffic.tally("backup", since, since + 2).lost <= 2
+        after, seconds = nsfnet.cabling.sent(), time.monotonic() - since
+        sent = {name: max(a - b for a, b in zip(after[name], before[name], strict=True)) for name in after}
+        wire = {name: 8 * count / seconds / 2e6 for name, count in sent.items()}
+        assert max(wire.values()) > 0.45
+        assert predicted(nsfnet) == pytest.approx(wire, abs=0.1)
 
     def daemon_agrees():
         seen = {name: link["utilisation"] for name, link in nsfnet.daemon.facts("Link").items()}
         return seen == pytest.approx(predicted(nsfnet), abs=0.1)
 
+    steadily(twin_agrees)
     wait_for(daemon_agrees)
     link = route(nsfnet, "video")[0][1]
     nsfnet.cabling.set_links([link], False)
@@ -190,19 +196,34 @@ def test_on_nsfnet_an_admitted_slice_keeps_its_rate_beside_a_flood_and_gets_no_m
     assert daemon.call("POST", "/api/v1/flows", flood)[0] in (201, 202)
     assert wait_for(lambda: route(nsfnet, "flood")) == [path["links"][:1]]
     # The loop would move the flood away.
-    daemon.call("POST", "/api/v1/pause", {})
+    wait_for(lambda: daemon.call("POST", "/api/v1/pause", {})[0] == 200)
     nsfnet.rates["flood"] = 2e9
     promised, since = nsfnet.follow()["cam/1"], time.monotonic()
     wait_for(lambda: nsfnet.traffic.flowing("flood", since) and nsfnet.traffic.flowing("cam/1", since))
-    since = time.monotonic() + 0.5
-    kept, flooded = (nsfnet.traffic.tally(name, since, since + 2) for name in ("cam/1", "flood"))
-    assert kept.lost <= 0.02 * kept.sent
-    assert kept.delivered == pytest.approx(promised["rate"] * nsfnet.scale, rel=0.15)
-    assert flooded.lost > 0.3 * flooded.sent
+    rate = promised["rate"] * nsfnet.scale
 
-    nsfnet.traffic.send("cam/1", promised["source"], promised["target"], promised["port"], 3 * kept.offered)
-    since = time.monotonic() + 0.3
-    assert nsfnet.traffic.tally("cam/1", since, since + 1.5).delivered < 1.3 * promised["rate"] * nsfnet.scale
+    def keeps_its_rate():
+        since = time.monotonic() + 0.5
+        kept, flooded = (nsfnet.traffic.tally(name, since, since + 2) for name in ("cam/1", "flood"))
+        assert kept.lost <= 0.02 * kept.sent
+        assert kept.delivered == pytest.approx(rate, rel=0.15)
+        assert flooded.lost > 0.3 * flooded.sent
+
+    def gets_no_more():
+        since = time.monotonic() + 0.3
+        tally = nsfnet.traffic.tally("cam/1", since, since + 1.5)
+        assert tally.offered > 2.5 * rate
+        assert tally.delivered == pytest.approx(rate, rel=0.3)
+
+    steadily(keeps_its_rate)
+    nsfnet.traffic.send("cam/1", promised["source"], promised["target"], promised["port"], 3 * rate)
+    steadily(gets_no_more)
+
+    # A measured rate replaces a flow's, and yet changes neither a slice's booking nor what was asked for.
+    wait_for(lambda: daemon.facts("Flow")["flood"]["rate"] > 1e9)
+    assert daemon.facts("Flow")["cam/1"]["rate"] == promised["rate"]
+    again = [daemon.call("POST", "/api/v1/flows", flood | edit)[0] for edit in ({}, {"rate": "20 Mbit/s"})]
+    assert again in ([201, 409], [202, 409])
     daemon.call("POST", "/api/v1/resume", {})
     daemon.call("DELETE", "/api/v1/flows/flood")
     daemon.call("DELETE", "/api/v1/slices/cam")

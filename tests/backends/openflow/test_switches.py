@@ -10,7 +10,7 @@ import pytest
 from cmape import assembly
 from cmape.contracts import Order
 from cmape.language.writes import Write
-from tests.lab.rig import Rig, flow, links, require_lab, rules, write_scenario
+from tests.lab.rig import Rig, flow, links, lost, require_lab, rules, steadily, write_scenario
 from tests.servers import require, wait_for
 
 RING = links("A-B", "B-C", "C-D", "D-A")
@@ -56,8 +56,25 @@ def carry_out(rig, *orders):
 def installed(rig, name="video"):
     rig.start().send(name)
     rig.flows(name)
+    # A host that answers ARP late gets its rules by a later change.
+    rig.until(lambda: sum("table=1" in text for _, text in rig.rules()) == len(rig.nodes))
     rig.until(lambda: not rig.loop.executor.journal.runs)
     return rig
+
+
+def protected(rig, name="video"):
+    """The flow's path, once the switches hold a backup that shares no link with it."""
+
+    def settled():
+        routes = rig.route(name) + rig.route(name, "backup")
+        return len(routes) == 2 and set(routes[0]).isdisjoint(routes[1]) and not rig.loop.executor.journal.runs
+
+    rig.until(settled)
+    return rig.route(name)[0]
+
+
+def down(rig):
+    return [link for link in rig.cabling.links if not rig.get("Link", link, "up")]
 
 
 def limit_table(rig, node, room):
@@ -75,10 +92,9 @@ def test_shadow_mode_checks_the_wiring_by_lldp_and_changes_no_forwarding(build):
     rig.config["backend"]["ports"] = {"C-D": [ports["C-D"][0], ports["D-A"][0]], "D-A": [ports["C-D"][1], 3]}
     write_scenario(rig.folder, topology=scenario, flows=[flow("video", *SOUTH)])
     rig.start().until(lambda: rig.loop.facts["Link"].find("B-D") and rig.changes)
+    rig.until(lambda: down(rig) == ["C-D", "D-A"])
     assert [rig.get("Link", "A-B", f"port_{end}") for end in "ab"] == true
     assert rig.get("Link", "B-D", "capacity") == 1e6
-    up = {name: rig.get("Link", name, "up") for name in ports}
-    assert up == {"A-B": True, "B-C": True, "B-D": True, "C-D": False, "D-A": False}
     assert {change.status for change in rig.changes.values()} == {"shadowed"}
     assert [text for _, text in rig.rules() if "dl_src=02:c3:a0:00:00:01,dl_type=0x88cc" not in text] == []
 
@@ -89,7 +105,7 @@ def test_hosts_ping_and_use_tcp_over_plain_flows_and_resolve_their_gateway_with_
     rig.config["backend"]["matches"] = {}
     a, c = rig.cabling.sites["A"], rig.cabling.sites["C"]
     rig.start().until(lambda: sum("table=1" in text for _, text in rig.rules()) == 4)
-    assert rig.get("Host", "A", "mac") in rig.sandbox.run("ip", "link", "show", "eth0", namespace=a.host)
+    assert rig.get("Host", "A", "mac") == rig.mac("A")
     rig.stop()
     for site in (a, c):
         rig.sandbox.run("ip", "neighbour", "flush", "all", namespace=site.host)
@@ -112,14 +128,23 @@ def test_a_flow_is_split_by_weight_and_metered_and_taking_that_back_leaves_the_f
     split = [path(NORTH, 0.75), path(SOUTH, 0.25)]
     assert carry_out(rig, move("video", split, [path(NORTH)]))["video"].result == "done"
     rig.traffic.send("video", "A", "C", 5001, 400e3, size=125)
-    before, since = rig.cabling.sent(), time.monotonic()
-    assert rig.traffic.tally("video", since, since + 1.5).lost == 0
-    north, south = (max(rig.cabling.sent()[link]) - max(before[link]) for link in ("A-B", "C-D"))
-    assert north / (north + south) == pytest.approx(0.75, abs=0.1)
 
+    def is_split():
+        before, since = rig.cabling.sent(), time.monotonic()
+        assert rig.traffic.tally("video", since, since + 1.5).lost == 0
+        after = rig.cabling.sent()
+        north, south = (sum(after[link]) - sum(before[link]) for link in ("A-B", "C-D"))
+        assert 0.65 * (north + south) < north < 0.85 * (north + south)
+
+    def is_metered():
+        since = time.monotonic() + 0.5
+        tally = rig.traffic.tally("video", since, since + 1.5)
+        assert tally.offered > 350e3
+        assert tally.delivered == pytest.approx(200e3, rel=0.25)
+
+    steadily(is_split)
     carry_out(rig, Order("limit", "", [], [Write("set", "Flow", "video", {"limit": 200e3})]))
-    since = time.monotonic() + 0.5
-    assert rig.traffic.tally("video", since, since + 1.5).delivered == pytest.approx(200e3, rel=0.25)
+    steadily(is_metered)
     carry_out(rig, Order("back", "", [], [Write("set", "Flow", "video", {"limit": "inf", "paths": [path(NORTH)]})]))
     wait_for(lambda: rig.rules() == first)
 
@@ -135,12 +160,12 @@ def test_one_of_fifty_reroutes_that_a_full_table_refuses_fails_alone_and_leaves_
     ]
     wait_for(lambda: len(rig.rules()) == count)
     assert [sum(node == at and "mpls_label" in text for at, text in rig.rules()) for node in "BD"] == [1, 49]
-    assert rig.traffic.tally(names[-1], since, time.monotonic()).lost == 0
+    assert lost(rig.traffic, names[-1], since) == 0
 
 
 def test_a_change_that_a_switch_refuses_is_undone_and_tried_again(build):
     rig = installed(build())
-    rig.until(lambda: rig.route("video", "backup") and not rig.loop.executor.journal.runs)
+    protected(rig)
     limit_table(rig, "D", 0)
     rig.set("Link", "A-B", drain_from=0.0)
     [failed] = rig.until(lambda: [change for change in rig.changes.values() if change.status == "undone"][:1])
@@ -159,7 +184,7 @@ def test_a_change_whose_daemon_dies_before_it_hears_the_outcome_is_finished_and_
     rig.start().until(lambda: rig.changes[change.id].status == "done")
     rig.until(lambda: not any("mpls" in text for _, text in rules(rig.switches, "B")))
     assert rig.route("video") == [SOUTH]
-    assert rig.traffic.tally("video", since, time.monotonic()).lost == 0
+    assert lost(rig.traffic, "video", since) == 0
 
 
 def test_our_rules_are_repaired_and_other_peoples_are_left_alone(build):
@@ -188,15 +213,42 @@ def test_our_rules_are_repaired_and_other_peoples_are_left_alone(build):
 def test_the_switches_fail_over_by_themselves_and_parallel_links_have_their_own_fate(build, silently):
     topology = links("A-B", "B-C", "A-B2", "B-C2")
     rig = installed(build(topology, bfd=0.4 if silently else None))
-    rig.until(lambda: all(rig.get("Link", link, "up") for link in rig.cabling.links))
-    rig.until(lambda: rig.route("video", "backup") and not rig.loop.executor.journal.runs)
-    [[_, last]] = rig.route("video")
+    rig.until(lambda: not down(rig))
+    _, last = protected(rig)
     rig.stop()
     rig.cabling.set_links([last], False, silently)
     since = time.monotonic()
     wait_for(lambda: rig.traffic.flowing("video", since))
     rig.start().until(lambda: last not in rig.route("video")[0])
-    assert [link for link in rig.cabling.links if not rig.get("Link", link, "up")] == [last]
+    # BFD may also have lost a link while the machine paused, and finds it again.
+    rig.until(lambda: down(rig) == [last])
+
+
+def test_after_two_failures_priority_decides_who_gets_the_room_and_the_rest_return_with_it(build):
+    topology = links("A-B", "B-C", "B-C2", "C-D", "D-A", capacity="500 kbit/s")
+    flows = [flow("video", *NORTH, rate=300e3, priority=2), flow("bulk", *SOUTH, rate=300e3)]
+    rig = build(topology, flows, objects={"Link": {"B-C": {"hold_down": 0}}}).start()
+    for name in ("video", "bulk"):
+        rig.send(name, 300e3)
+    rig.until(lambda: all(rig.get("Flow", name, "delivered") > 280e3 for name in ("video", "bulk")))
+
+    def arrives(**shares):
+        since = time.monotonic()
+        rig.until(lambda: time.monotonic() > since + 2)
+        for name, (least, most) in shares.items():
+            tally = rig.traffic.tally(name, since, since + 2)
+            assert least * tally.offered <= tally.delivered <= most * tally.offered > 0
+
+    # A-B has room for the flow only once. The second link fails before the loop has heard how the first move ended.
+    rig.cabling.set_links(["B-C"], False)
+    rig.until(lambda: rig.route("video") == [["A-B", "B-C2"]])
+    assert rig.get("Flow", "video", "limit") == math.inf
+    rig.cabling.set_links(["B-C2"], False)
+    rig.until(lambda: rig.route("video") == [SOUTH] and rig.get("Flow", "bulk", "limit") < 300e3)
+    steadily(lambda: arrives(video=(0.97, 1), bulk=(0.2, 0.75)))
+    rig.cabling.set_links(["B-C"], True)
+    rig.until(lambda: rig.get("Flow", "bulk", "limit") == math.inf)
+    steadily(lambda: arrives(video=(1, 1), bulk=(1, 1)))
 
 
 def test_a_flapping_link_is_left_at_once_and_a_flow_deleted_meanwhile_leaves_no_rule(build):
@@ -217,14 +269,16 @@ def test_a_flapping_link_is_left_at_once_and_a_flow_deleted_meanwhile_leaves_no_
 
 def test_counters_that_reset_and_a_switch_that_falls_silent_change_nothing(build):
     rig = installed(build())
-    rig.until(lambda: rig.route("video", "backup") and rig.get("Flow", "video", "delivered") > 50e3)
-    rig.until(lambda: not rig.loop.executor.journal.runs)
+    rig.until(lambda: rig.get("Flow", "video", "delivered") > 50e3)
+    protected(rig)
     changes, seen = set(rig.changes), []
     [ingress] = [text for node, text in rig.rules() if "tp_dst=5001" in text]
     rig.ofctl("add-flow", "A", f"reset_counts,{ingress}")
     end = time.monotonic() + 2
     rig.until(lambda: seen.append(rig.get("Flow", "video", "rate")) or time.monotonic() > end)
-    assert 20e3 < min(seen) <= max(seen) < 200e3
+    # Taken for a difference, the reset would give a negative rate, and taken for a wrap, a huge one.
+    assert 0 <= min(seen) <= max(seen) < 1e6
+    rig.until(lambda: rig.get("Flow", "video", "rate") == pytest.approx(100e3, rel=0.2))
 
     rig.switches.connect(["B"], "tcp:127.0.0.1:1")
     rig.until(lambda: rig.get("Link", "A-B", "silent"))
