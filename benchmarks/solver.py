@@ -17,7 +17,7 @@ from pathlib import Path
 from time import process_time
 from typing import Any
 
-from cmape.experiments.instances import Files, from_files
+from cmape.experiments.routing.instances import Files, from_files
 from cmape.network.balance.solver import Solution, balance, warm
 from cmape.network.instance import Instance
 from cmape.network.problem import Flows, Network

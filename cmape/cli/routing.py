@@ -83,7 +83,7 @@ def route(
     if weights and objective is Objective.fair:
         raise InputError("weights set no limits, so with --weights the objective is utilisation or throughput")
     near, factor, kept = _gap(gap), _scale(scale), _amount("--floor", floor, "float", 0, 1)
-    from cmape.experiments import route as offline
+    from cmape.experiments.routing import route as offline
 
     instance = _from_files(topology, demands, capacity, at, seed).scaled(factor)
     if weights:
@@ -123,7 +123,7 @@ def what_if(
     if topology is None and (capacity or at):
         raise InputError("--capacity and --at go with a topology; a daemon knows its own network")
     instance = _from_daemon(url, state_dir) if topology is None else _from_files(topology, demands, capacity, at, seed)
-    from cmape.experiments import what_if as study
+    from cmape.experiments.routing import what_if as study
 
     given = {"link": link, "node": node, "risk": risk}
     failed = [failure for kind, names in given.items() if names for failure in study.named(instance, kind, names)]
@@ -165,7 +165,7 @@ def _scale(text: str) -> float:
 def _from_files(topology: str, demands: Path | None, capacity: str | None, at: str | None, seed: int) -> "Instance":
     speed = None if capacity is None else _amount("--capacity", capacity, "rate", 1, 1e18)
     time = None if at is None else _amount("--at", at, "duration", 0, 1e12)
-    from cmape.experiments.instances import Files, from_files
+    from cmape.experiments.routing.instances import Files, from_files
 
     return from_files(Files(topology, demands, speed, time, seed))
 
@@ -179,7 +179,7 @@ def _from_daemon(url: str | None, state_dir: Path | None) -> "Instance":
                 page = daemon.call("GET", "facts", type, cursor=cursor, limit=1000)
                 items += page["items"]
                 cursor = page["next"]
-    from cmape.experiments.instances import from_facts
+    from cmape.experiments.routing.instances import from_facts
 
     return from_facts(*objects)
 

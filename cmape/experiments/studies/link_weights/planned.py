@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cmape.experiments import optimum, route
+from cmape.experiments import optimum
+from cmape.experiments.routing import route
 from cmape.experiments.studies.link_weights import rsir
 from cmape.experiments.studies.link_weights.setting import instance_of, on_weights
 from cmape.network.balance.solver import GAP, ROUNDS

@@ -1,7 +1,7 @@
 import pytest
 
 from cmape.errors import InputError
-from cmape.experiments.instances import Files, from_files
+from cmape.experiments.routing.instances import Files, from_files
 
 
 def read(folder, capacity, rate):

@@ -1,0 +1,1 @@
+"""Routing offline: what `cmape route` and `cmape what-if` work on and answer."""
