@@ -13,10 +13,11 @@ from cmape.cli.output import print_error
 from cmape.errors import InputError
 
 _MODULES = ("offline", "routing", "lab", "operating", "slices", "learning", "distill", "admission", "reproduce")
+# These are run in loops and timed against other tools, so they load no other command.
+_ALONE = {"plan": ("planning",), "route": ("routing",), "what-if": ("routing",)}
 
 
 def _application(command: str) -> typer.Typer:
-    """`plan` is run in loops and timed against other planners, so it loads no other command."""
     app = typer.Typer(
         help="An autopilot for networks.",
         no_args_is_help=True,
@@ -26,7 +27,7 @@ def _application(command: str) -> typer.Typer:
         # Without one, a lone command would be the whole program.
         callback=lambda: None,
     )
-    for name in ("planning",) if command == "plan" else _MODULES:
+    for name in _ALONE.get(command, _MODULES):
         for each in import_module(f"cmape.cli.{name}").COMMANDS:
             if isinstance(each, typer.Typer):
                 app.add_typer(each)
