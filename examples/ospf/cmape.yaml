@@ -28,7 +28,10 @@ spec:
     # node_exporter on each router, scraped with a label `router`.
     queries:
       Link.sent_ab:
-        query: &sent 8 * rate(node_network_transmit_bytes_total[1m])
+        # The higher of the mean and the latest rate: beside a gap in the scrapes, `rate` alone is far too low.
+        query: &sent >
+          8 * (rate(node_network_transmit_bytes_total[1m]) > irate(node_network_transmit_bytes_total[1m])
+          or irate(node_network_transmit_bytes_total[1m]))
         labels: &end_a {router: "${self.a}", device: "${self.interface_a}"}
       Link.sent_ba:
         query: *sent

@@ -17,10 +17,14 @@ spec:
       idle: {type: bool, derived: "max(self.sent_ab, self.sent_ba) < 2% * self.capacity"}
       out: {type: bool, derived: self.costed_out or self.drained}
       returned_at: {type: float, kind: desired, default: 0, description: when it was last put back in service}
+      settled:
+        type: bool
+        description: the counters have caught up with its last drain, failure or return
+        derived: self.idle if self.out or not self.alive else now >= max(self.returned_at, self.usable_from) + 2m
       spare:
         type: bool
-        description: the counters have caught up with earlier drains, and prove that the other links can carry its load
-        derived: all(other.idle for other in Link if other.out) and load_without(self) <= 80%
+        description: the counters prove that the other links can carry its load
+        derived: all(other.settled for other in Link if other != self) and load_without(self) <= 80%
 
   actions:
     cost_out:

@@ -106,7 +106,7 @@ class Isp(Site):
         (self.folder / "cmape.yaml").write_text(text.replace("[1m]", "[2s]"))
         self.edit("cmape.yaml", {"query_every: 10s": "query_every: 500ms", "lag: 15s": "lag: 250ms"})
         self.edit("network.yaml", {"10G": "1M"})
-        self.edit("domain.yaml", {"hold: 30s": "hold: 500ms"})
+        self.edit("domain.yaml", {"hold: 30s": "hold: 500ms", "+ 2m": "+ 2s"})
         policy = self.folder / "policy.yaml"
         policy.write_text(policy.read_text().replace("hold: 30s", "hold: 0s").replace("per: 5m", "per: 500ms"))
 
