@@ -84,7 +84,9 @@ class Caller:
             if failure.fate != "doubtful" or not step.check or await self._confirm(step.check, step.check.within):
                 return failure
             return None
-        return await self._confirm(step.check, step.check.within) if step.check else None
+        unread = await self._confirm(step.check, step.check.within) if step.check else None
+        # The call was accepted, so unless it is undone it may only be slow to show.
+        return Failure(str(unread)) if unread and not step.undo else unread
 
     async def _take_back(self, begun: Sequence[Step], failure: Failure) -> tuple[Result, str]:
         """Desired state is left for the loop to restore, which it does after an `unknown`."""

@@ -127,7 +127,7 @@ def in_promql(value: str, before: str) -> str:
 def in_argument(value: str, _: str) -> str:
     """For a whole argument, which the program could still take for an option."""
     if value.startswith("-"):
-        raise _refused(value, "in a command, where it would be an option, unless `--` comes before it")
+        raise _refused(value, "in a command, where it would be an option, unless `--` comes right before it")
     return as_operand(value, _)
 
 
@@ -155,7 +155,8 @@ def escapes_for(words: Sequence[Template]) -> list[Escape]:
         if remote or (earlier and re.fullmatch("-[a-z]*c|-e|--command|--eval", earlier[-1])):
             escapes.append(in_script)
         elif word.whole:
-            escapes.append(as_operand if "--" in earlier else in_argument)
+            # A fixed word after `--` may be another program, with options of its own, as with sudo or kubectl exec.
+            escapes.append(as_operand if [*filter(None, earlier)][-1:] == ["--"] else in_argument)
         else:
             option = word.literals[1:] == [""] and re.fullmatch(r"--(?!command=|eval=)[\w-]+=", word.literals[0])
             escapes.append(as_operand if option else in_script)

@@ -63,6 +63,12 @@ def test_an_order_is_done_only_if_read_back_and_failed_only_if_nothing_is_left(
     assert [call.target for call in web.calls if call.method == "DELETE"] == undone
 
 
+def test_a_call_that_succeeded_and_has_no_undo_is_in_doubt_if_it_is_not_read_back(start, web):
+    web.answer = lambda call: 201 if call.method == "POST" else 404
+    rig = start("actions: {restart: {do: {server: api, post: /}, check: {server: api, get: /, within: 0s}}}")
+    assert rig.order("restart", "web") == ("unknown", "it was not read back")
+
+
 def test_a_check_is_made_again_until_it_passes(start, web):
     web.answer = lambda _: UP if len(web.calls) > 4 else DOWN
     assert start(STEPS % ("30s", "30s")).order("restart", "web") == ("done", "")
@@ -140,6 +146,7 @@ def test_names_stay_whole_arguments(start, tmp_path):
     ("words", "refused"),
     [
         (["true", "${service}"], ["--help"]),
+        (["env", "--", "true", "${service}"], ["--help"]),
         (["true", "-c", "interface ${service}"], NAMES),
         (["true", "-c", "${service}"], NAMES),
         (["true", "ssh", "host", "--", "${service}"], NAMES),
