@@ -89,7 +89,7 @@ class Bench:
         self._stack.close()
 
     def wait_until_forwarding(self) -> None:
-        """Until the daemon sees every link and host, has no change running, and a packet of each flow has arrived."""
+        """Until the daemon sees every link and host, and a packet of each flow has arrived."""
 
         def forwarding() -> bool:
             self.daemon.process.check()

@@ -79,6 +79,9 @@ class Switches(Network):
 
     def __init__(self, rig):
         self.rig, self.load = rig, rig.load
+        # A host that answered ARP late would show as drift.
+        for node, host in rig.config["backend"]["hosts"].items():
+            host["mac"] = rig.mac(node)
 
     def connect(self):
         self.rig.switches.connect(self.rig.nodes)

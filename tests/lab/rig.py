@@ -1,5 +1,6 @@
 """Real switches for tests: a bench with its own daemon, or a loop in this process whose cycles the test runs."""
 
+import os
 import re
 import socket
 import time
@@ -21,6 +22,8 @@ from tests.servers import missing, require, wait_for
 def require_lab(programs=bench.PROGRAMS):
     for program in programs:
         require(program, search_path().split(":"))
+    if "ovs-vswitchd" in programs and not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+        missing("a /dev/net/tun that is open to this user")
     if not find_spec("os_ken"):
         missing("os-ken")
     try:
