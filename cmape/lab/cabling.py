@@ -7,7 +7,7 @@ from itertools import count
 from cmape.lab.sandbox import LabError, Sandbox
 from cmape.network.topology import Topology
 
-PROGRAMS = {"tc": "iproute2", "ethtool": "ethtool"}
+PROGRAMS = {"tc": "iproute2", "ss": "iproute2", "ethtool": "ethtool"}
 MOST_NODES = 250
 HOST_PORT = 1
 # Room for a label on a full packet.

@@ -50,6 +50,7 @@ class _Run:
         self._bench, self._script, self._stagehand, self._echo = bench, script, stagehand, echo
         self._began, self._began_at = time.monotonic(), time.time()
         self._followed, self._echoed = -math.inf, 0
+        self._overruns = bench.switches.overruns()
         bench.traffic.reset()
 
     def _now(self) -> float:
@@ -76,6 +77,7 @@ class _Run:
         while self._now() < end:
             self._step(end)
         after, until = self._bench.cabling.sent(), time.monotonic()
+        overruns = self._bench.switches.overruns() - self._overruns
         rates = {name: 8 * max(a - b for a, b in zip(after[name], before[name], strict=True)) for name in after}
         links = {
             link.name: {
@@ -94,7 +96,10 @@ class _Run:
             "outage_seconds": sum((flow["outage_seconds"] for flow in flows.values()), 0.0),
             "delivered": delivered / offered if offered else None,
             "skipped": list(self._stagehand.skipped),
+            "overruns": overruns,
         }
+        if overruns:
+            log.warning("this machine was too busy and dropped %d packets itself, which count as lost", overruns)
         if summary["skipped"]:
             log.warning("only `cmape simulate` can play these: %s", ", ".join(self._stagehand.skipped))
         return {"flows": flows, "links": links, "changes": changes, "summary": summary}

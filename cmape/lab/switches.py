@@ -1,6 +1,7 @@
 """An Open vSwitch bridge for each node, on the datapath that needs no kernel module."""
 
 import os
+import re
 from collections.abc import Iterable
 
 from cmape.lab.cabling import HOST_PORT, Cabling, Plug
@@ -42,6 +43,11 @@ class Switches:
     def vsctl(self, steps: Iterable[list[str]], *options: str) -> str:
         words = [word for step in steps for word in ("--", *step)]
         return self.run("ovs-vsctl", "--timeout=100", "-vsyslog:off", *options, *words)
+
+    def overruns(self) -> int:
+        """The frames that were dropped at its ports because Open vSwitch did not get to read them in time."""
+        sockets = self._sandbox.run("ss", "--packet", "--memory", "--all")
+        return sum(map(int, re.findall(r",d(\d+)\)", sockets)))
 
     def bridge(self, node: str) -> str:
         return f"s{self._cabling.sites[node].number}"

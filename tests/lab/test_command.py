@@ -57,6 +57,7 @@ def check_alike(real, simulated):
     recoveries = [c for c in real["changes"] if (c["intent"], c["subject"]) == ("flows-connected", ["video"])]
     assert [(c["status"], c["at"] >= 1, c["steps"][0]["action"]) for c in recoveries] == [("done", True, "reroute")]
     assert real["summary"]["skipped"] == ["Link.delay"]
+    assert real["summary"]["overruns"] <= sum(each["lost"] for each in real["flows"].values())
 
 
 def test_a_lab_that_is_killed_leaves_no_process_and_no_file(tmp_path):

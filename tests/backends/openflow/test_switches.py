@@ -1,6 +1,7 @@
 """The backend and the shipped domains on real switches."""
 
 import math
+import signal
 import subprocess
 import time
 from contextlib import ExitStack, closing
@@ -286,6 +287,16 @@ def test_counters_that_reset_and_a_switch_that_falls_silent_change_nothing(build
     assert rig.get("Link", "A-B", "up")
     rig.flows("video")
     assert (rig.route("video"), set(rig.changes)) == ([NORTH], changes)
+
+
+def test_the_lab_counts_the_packets_that_a_starved_switch_drops(build):
+    rig = build()
+    assert rig.switches.overruns() == 0
+    rig.switches.process.signal(signal.SIGSTOP)
+    site = rig.cabling.sites["A"]
+    rig.sandbox.run("ip", "-n", site.host, "neighbour", "add", site.gateway, "lladdr", rig.mac("C"), "dev", "eth0")
+    rig.send("video", 10e6)
+    wait_for(rig.switches.overruns)
 
 
 def test_the_switches_refuse_the_writes_of_an_old_leader(build):
