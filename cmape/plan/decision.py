@@ -134,7 +134,7 @@ class Decision:
             plans = result.plans
             # The executor checks independent steps one by one.
             if not self.intent.spec.independent:
-                plans = [plan for plan in plans if still_fits(facts, self.body, violation.binding, plan, worker)]
+                plans = self._fitting(plans)
             if result.plans and not plans:
                 violation.searches.clear()
                 return self.search(query)
@@ -151,6 +151,16 @@ class Decision:
         self.expansions += result.expansions
         self.reason = self.reason or result.reason
         return plans
+
+    def _fitting(self, plans: Sequence[Plan]) -> list[Plan]:
+        """The plans whose methods still hold. Where that takes too long to tell, the executor's checks must do."""
+        kept: list[Plan] = []
+        for position, plan in enumerate(plans):
+            replay = search_here(self.facts, self.body, self.violation.binding, Query(tree=plan.tree), self.worker)
+            if replay.status == "timeout":
+                return [*kept, *plans[position:]]
+            kept += [plan] * bool(replay.plans)
+        return kept
 
     def predict(self, plan: Plan, rehearse: Rehearsal | None = None) -> float:
         return self.twin.predict(plan, self.learning.reward, self.violation.binding, self.olds, rehearse)
