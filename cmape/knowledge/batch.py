@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from cmape.contracts import Change, Experience, Wave
 from cmape.language.writes import Write
 
+# The key in the memory of the first entry of the history that the objects' rows may not show yet.
+LAGGING = "lagging"
+
 
 class Version(NamedTuple):
     """The text of a domain, policy or other document file, known by its SHA-256."""
@@ -54,6 +57,8 @@ class Batch:
     # The stored attributes of each object that changed, by (type, name); None for one that is gone.
     objects: dict[tuple[str, str], Mapping[str, Any] | None] = field(default_factory=dict)
     history: list[tuple[float, Write]] = field(default_factory=list)
+    # Objects whose attributes were set are only in `history`. The next batch must have them, and delete `LAGGING`.
+    lagging: bool = False
     # A change's plan is stored only when its id is in `plans`, and a wave only when it is in `waves`.
     changes: dict[int, Change] = field(default_factory=dict)
     plans: set[int] = field(default_factory=set)
@@ -73,7 +78,10 @@ class Batch:
 
 
 class Stored(NamedTuple):
-    """Where the loop stopped: objects in the order of their creation, open changes, and experience in no model yet."""
+    """Where the loop stopped: objects in the order of their creation, open changes, and experience in no model yet.
+
+    `replayed` are those of the objects that the history had to bring up to date, since the last batch was lagging.
+    """
 
     objects: list[Write]
     changes: list[Change]
@@ -82,3 +90,4 @@ class Stored(NamedTuple):
     memory: dict[str, Any]
     last_change: int
     last_experience: int
+    replayed: tuple[Write, ...] = ()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cmape.contracts import Change, Experience, Wave
 from cmape.errors import InputError
-from cmape.knowledge.batch import Act, Batch, Stored
+from cmape.knowledge.batch import LAGGING, Act, Batch, Stored
 from cmape.knowledge.errors import Unavailable
 from cmape.language import codec
 from cmape.language.facts import Delta, Facts
@@ -22,6 +22,8 @@ _PRUNE_EVERY = 600.0
 # The time up to which history is deleted moves on at most this many times faster than the loop runs.
 _HORIZON, _CATCH_UP = "pruned", 24
 _REPEAT_ERRORS_AFTER = 600.0
+# A wave of so many orders does not wait for the rows of its objects. The history says the same, and is only added to.
+_LARGE_WAVE = 8
 
 
 @dataclass(slots=True)
@@ -54,6 +56,8 @@ class Ledger:
         self._complaints: dict[str, float] = {}
         # An object's row is made once, at the commit, however often it was written.
         self._written: dict[tuple[str, str], Facts] = {}
+        self._lagging = LAGGING in stored.memory
+        self.batch.objects.update(((type, name), values) for _, type, name, values in stored.replayed)
 
     def next_change(self) -> int:
         self._last_change += 1
@@ -108,9 +112,13 @@ class Ledger:
 
     def commit(self) -> bool:
         """Stores what was gathered. On False it is kept for the next call. Raises `Fenced` if another daemon leads."""
-        for (type, name), facts in self._written.items():
-            self.batch.objects[type, name] = codec.row(facts, facts[type], facts[type].ids[name])
-        self._written.clear()
+        if self._lagging:
+            self.remember(LAGGING, None)
+        self._lagging = self.batch.lagging = not (self._lagging or self.trouble) and self._sends_much()
+        if not self._lagging:
+            for (type, name), facts in self._written.items():
+                self.batch.objects[type, name] = codec.row(facts, facts[type], facts[type].ids[name])
+            self._written.clear()
         try:
             if self.knowledge is not None and self.batch:
                 self.knowledge.save(self.batch)
@@ -124,13 +132,16 @@ class Ledger:
         self.batch, self.trouble = Batch(), ""
         return True
 
+    def _sends_much(self) -> bool:
+        return any(len(wave.orders) >= _LARGE_WAVE and not wave.orders[0].result for wave in self.batch.waves.values())
+
     def may_act(self) -> bool:
         """Whether it is certain that no other daemon has taken over."""
         return self.knowledge is None or self.knowledge.leading()
 
     def prune(self) -> None:
         """Deletes what is past the retention. After a long stop, or on a wrong clock, it catches up gradually."""
-        if self.knowledge is None or self.now < self._prune_at:
+        if self.knowledge is None or self.now < self._prune_at or self._lagging:
             return
         running, self._pruned_at = min(self.now - self._pruned_at, _PRUNE_EVERY), self.now
         self._horizon = min(self.now - self._retention, self._horizon + _CATCH_UP * running)

@@ -7,7 +7,7 @@ from sqlalchemy import Column, ColumnElement, Connection, func, select
 
 from cmape.contracts import OPEN, Change
 from cmape.knowledge import rows, tables
-from cmape.knowledge.batch import Act, ModelVersion, Stored
+from cmape.knowledge.batch import LAGGING, Act, ModelVersion, Stored
 from cmape.knowledge.rows import Lesson, key
 from cmape.knowledge.tables import changes, experience, models, plans, subjects, waves
 from cmape.language.writes import Write
@@ -32,7 +32,10 @@ class ActRow(NamedTuple):
 
 
 def load(connection: Connection) -> Stored:
-    objects = connection.scalars(select(tables.facts.c.body).order_by(tables.facts.c.created)).all()
+    bodies = connection.scalars(select(tables.facts.c.body).order_by(tables.facts.c.created)).all()
+    objects = [*map(rows.read_write, bodies)]
+    memory = dict(sorted(map(orjson.loads, connection.scalars(select(tables.memory.c.body)))))
+    replayed = _replay(connection, objects, memory[LAGGING]) if LAGGING in memory else ()
     unlearned = (
         select(experience)
         .outerjoin(models, models.c.intent == experience.c.intent)
@@ -41,14 +44,26 @@ def load(connection: Connection) -> Stored:
     )
     marks = connection.execute(select(tables.lease)).one()
     return Stored(
-        objects=[*map(rows.read_write, objects)],
+        objects=objects,
         changes=_whole_changes(connection, changes.c.status.in_(OPEN)),
         models=sorted(map(rows.read_model, connection.execute(select(models)))),
         experience=[*map(rows.read_experience, connection.execute(unlearned))],
-        memory=dict(sorted(map(orjson.loads, connection.scalars(select(tables.memory.c.body))))),
+        memory=memory,
         last_change=marks.last_change,
         last_experience=marks.last_experience,
+        replayed=replayed,
     )
+
+
+def _replay(connection: Connection, objects: list[Write], first: int) -> tuple[Write, ...]:
+    """Makes the writes of the history from an id on in the list of objects, and gives those that it wrote."""
+    later = select(tables.history.c.body).where(tables.history.c.id >= first).order_by(tables.history.c.id)
+    places, written = {(each.type, each.name): place for place, each in enumerate(objects)}, set()
+    for _, type, name, values in map(rows.read_write, connection.scalars(later)):
+        if (place := places.get((type, name))) is not None:
+            objects[place] = objects[place]._replace(values={**objects[place].values, **values})
+            written.add(place)
+    return tuple([objects[place] for place in sorted(written)])
 
 
 def find_changes(

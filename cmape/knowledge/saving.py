@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, bindparam, delete, insert, select
 
 from cmape.knowledge import rows, tables
-from cmape.knowledge.batch import Batch, Version
+from cmape.knowledge.batch import LAGGING, Batch, Version
 from cmape.knowledge.database import Driver
 from cmape.knowledge.lease import Lease
 from cmape.knowledge.rows import Row, dump, key
@@ -97,7 +97,10 @@ class Saver:
         """An object that the history creates goes last in the order of creation, even if its name was in use."""
         history: list[Row] = []
         births: dict[tuple[str, str], int] = {}
-        for number, (at, (op, kind, name, values)) in enumerate(batch.history, self._history.first(batch.history)):
+        first = self._history.first(batch.history)
+        if batch.lagging:
+            batch.memory[LAGGING] = first
+        for number, (at, (op, kind, name, values)) in enumerate(batch.history, first):
             history.append((number, at, key(kind), key(name), dump((op, kind, name, values))))
             if op == "create":
                 births[kind, name] = number
