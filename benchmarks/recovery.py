@@ -32,7 +32,10 @@ CASES = (10_000, 5, False), (10_000, 1, True), (97_438, 1, True)
 
 
 class Failure(NamedTuple):
-    """`restored` is the loop's time from the report to the last order; the simulated network's own is `simulator`."""
+    """`restored` is the loop's time from the report to the last order, and `recorded` its time until the change ends.
+
+    The simulated network's own time until it has made the last step is `simulator`.
+    """
 
     flows: int
     restored: float
@@ -42,10 +45,10 @@ class Failure(NamedTuple):
 
 
 class _Timed:
-    """Adds up the time spent in the simulated network, which stands for the switches."""
+    """Adds up the time spent in the simulated network, which stands for the switches. Its last call `ended` then."""
 
     def __init__(self, backend: Any) -> None:
-        self.seconds = 0.0
+        self.seconds = self.ended = 0.0
         for name in ("poll", "apply"):
             setattr(backend, name, self._timing(getattr(backend, name)))
 
@@ -53,7 +56,8 @@ class _Timed:
         def timed(*args: Any) -> Any:
             began = process_time()
             result = call(*args)
-            self.seconds += process_time() - began
+            self.ended = process_time()
+            self.seconds += self.ended - began
             return result
 
         return timed
@@ -98,10 +102,10 @@ def _fail_busiest(simulation: Simulation, timed: _Timed) -> Failure:
     simulation.wake()
     while not world["Flow"]["connected"].array[cut_off].all():
         simulation.step()
-    restored, simulator = process_time() - began - timed.seconds, timed.seconds
+    restored, simulator = timed.ended - began - timed.seconds, timed.seconds
     while simulation.loop.executor.journal.runs:
         simulation.step()
-    return Failure(len(cut_off), restored, simulator, process_time() - began - simulator - restored, peer)
+    return Failure(len(cut_off), restored, simulator, process_time() - began - timed.seconds - restored, peer)
 
 
 def _settle(simulation: Simulation) -> str:

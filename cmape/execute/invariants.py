@@ -38,6 +38,7 @@ class Invariants:
     def __init__(self, facts: Facts, guards: Sequence[Guard], booked_columns: Collection[int]) -> None:
         self._facts, self._booked = facts, booked_columns
         self._guards = [guard for guard in guards if guard.never]
+        self._watches = [watch_name(guard.name) for guard in self._guards]
         self._mark = 0
         # For each guard and binding in this wave: 1 or -1 if steps only moved its bookings that way, otherwise 0.
         self._affected: dict[Key, int] = {}
@@ -97,7 +98,7 @@ class Invariants:
         return self.names_of(self._watched)
 
     def names_of(self, keys: Iterable[Key]) -> set[tuple[str, str]]:
-        return {(watch_name(self._guards[key[0]].name), self._names(*key)) for key in keys}
+        return {(self._watches[number], self._names(number, binding)) for number, binding in keys}
 
     def _names(self, number: int, binding: Binding) -> str:
         selection = self._guards[number].selection
@@ -154,7 +155,8 @@ class AnySubset(Invariants):
                 if column.data[id] == old:
                     continue
                 if column in self._readers:
-                    keys += [(number, (id,)) for number in self._readers[column]]
+                    for number in self._readers[column]:
+                        keys.append((number, (id,)))
                 else:
                     keys += self.affected({column: {id: old}})
         return keys if self._watched.isdisjoint(keys) else None

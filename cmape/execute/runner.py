@@ -1,7 +1,7 @@
 """Moves a running change on: the next wave, a wait, or after a failure the way back."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -194,9 +194,13 @@ class Runner:
             journal.launch(run, draft, run.held, now)
 
     def _sweep(self, run: Run, guards: Sequence[Guard], now: float) -> None:
-        """Of the steps that stand alone and are left, starts those that apply now. If none does, the change is over."""
+        """Of the steps that stand alone and are left, starts those that apply now. If none does, the change is over.
+
+        Only so many are looked at in one cycle, from the step `next` on.
+        """
         journal, progress, steps = self._journal, run.progress, run.change.plan.steps
-        rows = rows_of(self._domain, self._facts, steps, progress["left"][:MOST_STEPS])
+        ahead = [position for position in progress["left"] if position >= progress["next"]]
+        rows = rows_of(self._domain, self._facts, steps, ahead[:MOST_STEPS])
         _, objects = self._limits.allowance(guards, now, progress["touched"])
         draft, taken = self._sweeper.sweep(rows, guards, math.inf, objects, run)
         journal.holds.add(run.held, 1)
@@ -204,13 +208,19 @@ class Runner:
             progress["touched"] += len(draft.touched)
             self._limits.count(run.change, now, len(draft.touched), again=True)
             self.launch_sweep(run, draft, taken, now)
+        elif len(ahead) > MOST_STEPS:
+            progress["next"] = ahead[MOST_STEPS]
+            journal.agenda.set(run, now)
         else:
             journal.end(run, "done", f"{len(progress['left'])} of its {len(steps)} steps were left out", now)
 
-    def launch_sweep(self, run: Run, draft: Draft, taken: Collection[int], now: float) -> None:
+    def launch_sweep(self, run: Run, draft: Draft, taken: Sequence[int], now: float) -> None:
         progress, steps = run.progress, run.change.plan.steps
         progress["left"] = left = sorted(set(progress.get("left", range(len(steps)))).difference(taken))
-        progress["next"], progress["paid"] = left[0] if left else len(steps), progress.get("paid", 0.0) + draft.cost
+        progress["paid"] = progress.get("paid", 0.0) + draft.cost
+        # In a long plan, steps that had nothing earlier to wait for and still did not apply make way for the rest.
+        passed = taken[0] if len(left) > MOST_STEPS else progress.get("next", 0)
+        progress["next"] = max(passed, left[0]) if left else len(steps)
         self._journal.launch(run, draft, run.held, now)
 
     def _clear_to_go(self, run: Run, draft: Draft, mark: int) -> bool:

@@ -35,7 +35,8 @@ class Row(NamedTuple):
 
 class _Taken(NamedTuple):
     row: Row
-    written: Delta
+    # The marks before and after it.
+    marks: tuple[int, int]
     names: set[Name]
     keys: Sequence[Key]
 
@@ -122,11 +123,12 @@ class Sweeper:
         invariants.begin_wave()
         for row in rows:
             _, action, args, goal = row
-            names = shapes[action].names(args)
+            shape = shapes[action]
+            names = shape.names(args)
             free = claimed.isdisjoint(names)
             # Even a step that is left out keeps later steps off its objects, so that their order is kept.
             claimed |= names
-            if not free or shapes[action].last_seen(args) + self._stale_after <= now:
+            if not free or shape.last_seen(args) + self._stale_after <= now:
                 continue
             mark = facts.mark()
             try:
@@ -139,30 +141,27 @@ class Sweeper:
             written = facts.written(mark)
             order = order_for(facts, Step(action.name, action.encode(facts, args)), written, None, action.repeatable)
             touched = objects_written([order])
-            disturbs = not shared.isdisjoint(written) or any(
-                (column.table.name, column.table.names[id]) not in names
-                for column in own.intersection(written)
-                for id in written[column]
-            )
+            disturbs = not shared.isdisjoint(written) or _strays(written, own, names)
             keys = invariants.claims(written)
             watched = invariants.names_of(keys or ())
+            part = touched | watched
             if (
                 keys is None
                 or (disturbs and sweep.taken)
                 or not claimed.isdisjoint(touched - names)
                 or len(draft.touched) + len(touched) > objects
-                or journal.blocker(run, touched | watched, touched)
+                or journal.blocker(run, part, touched)
             ):
                 facts.rollback(mark)
                 continue
             invariants.take(keys)
             claimed |= touched
             draft.orders.append(order)
-            draft.parts.append(touched | watched)
+            draft.parts.append(part)
             draft.touched |= touched
             draft.watched |= watched
             draft.cost += cost
-            sweep.taken.append(_Taken(row, written, touched, keys))
+            sweep.taken.append(_Taken(row, (mark, facts.mark()), touched, keys))
             journal.holds.set_aside(written, sweep.more, sweep.less)
             if disturbs or len(sweep.taken) >= steps:
                 break
@@ -174,8 +173,8 @@ class Sweeper:
         """The positions of the steps that a guard objects to."""
         refused: set[int] = set()
         if broken := invariants.broken_by_any(sweep.more, sweep.less):
-            for row, written, _, keys in sweep.taken:
-                if not broken.isdisjoint([*keys, *invariants.affected(written)]):
+            for row, marks, _, keys in sweep.taken:
+                if not broken.isdisjoint([*keys, *invariants.affected(self._facts.written(*marks))]):
                     refused.add(row.position)
         if any(guard.protect for guard in guards):
             with self._facts.as_of(mark):
@@ -203,8 +202,21 @@ class _Shape:
         return {(table.name, table.names[args[i]]) for i, table in self.objects if args[i]}
 
     def last_seen(self, args: Variables) -> float:
-        seen: list[float] = [table.columns["last_seen"].data[args[i]] for i, table in self.objects if args[i]]
-        return min(seen) if seen else math.inf
+        oldest = math.inf
+        for i, table in self.objects:
+            if args[i] and (seen := table.columns["last_seen"].data[args[i]]) < oldest:
+                oldest = seen
+        return oldest
+
+
+def _strays(written: Delta, columns: set[Column], names: set[Name]) -> bool:
+    """Whether one of these columns was written for an object that is not named."""
+    for column in columns.intersection(written):
+        table = column.table
+        for id in written[column]:
+            if (table.name, table.names[id]) not in names:
+                return True
+    return False
 
 
 def _columns_read(shapes: dict[Action, _Shape], exempt: frozenset[int]) -> tuple[set[Column], set[Column]]:

@@ -246,13 +246,13 @@ class Facts:
                 column.data[id] = old
         del self.log[mark:]
 
-    def written(self, mark: int = 0) -> Delta:
+    def written(self, mark: int = 0, until: int | None = None) -> Delta:
         """Every cell written since a mark, even with the value that it had."""
         delta: Delta = {}
-        for column, id, old in self.log[mark:]:
-            if (rows := delta.get(column)) is None:
+        for column, id, old in self.log[mark:until]:
+            if column not in delta:
                 delta[column] = {id: old}
-            elif id not in rows:
+            elif id not in (rows := delta[column]):
                 rows[id] = old
         return delta
 

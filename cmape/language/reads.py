@@ -70,6 +70,8 @@ class Selection:
         return binding if all(binding) and len(binding) == len(self.types) else None
 
     def exists(self, facts: Facts, binding: Binding) -> bool:
+        if len(binding) == 1:
+            return bool(facts.tables[self.types[0]].exists.data[binding[0]])
         return all(facts[type].exists.data[id] for type, id in zip(self.types, binding, strict=True))
 
     def affected(self, facts: Facts, delta: Delta, among: Set[Binding] | None = None) -> Set[Binding]:

@@ -3,8 +3,11 @@
 import pytest
 
 from cmape.errors import InputError
-from tests.apps.networks import check_bookings, cut, delivered, edited, network, ways
-from tests.rig import Rig
+from cmape.execute.sweeps import MOST_STEPS
+from cmape.knowledge.errors import Unavailable
+from cmape.language import codec
+from tests.apps.networks import check_bookings, cut, delivered, edited, network, rows, ways
+from tests.rig import DIALS, Rig, merged, wants
 
 LINKS = "A-B:100:1 A-C:100:1 C-B:100:1 A-D:100:2 D-B:100:2"
 NAMES = [f"f{n}" for n in range(12)]
@@ -131,3 +134,56 @@ def test_flows_that_find_no_room_are_connected_under_limits_at_once_and_get_thei
     assert [len(change.subject) for change in rig.changes()] == [12]
     assert sorted(delivered(rig).values()) == [0] * 7 + [1] + [2] * 4
     assert set(delivered(rig.run(60)).values()) == {0.75}
+
+
+TURN_ALL = {"turn_all": {"methods": {"each": {"do": [{"for": {"dial": "Dial"}, "do": ["turn(dial, dial.wanted)"]}]}}}}
+ALL_FOLLOW = {"ensure": "all(dial.value == dial.wanted for dial in Dial)", "by": "turn_all()", "independent": True}
+
+
+def test_steps_that_never_apply_do_not_keep_a_long_plan_from_the_rest(tmp_path):
+    names = [f"kept{n}" for n in range(MOST_STEPS)] + [f"free{n}" for n in range(MOST_STEPS + 5)]
+    scenario = wants(*names)
+    for name in names[:MOST_STEPS]:
+        scenario["objects"]["Dial"][name] = {"note": "keep"}
+    guard = {"for": {"dial": "Dial"}, "protect": "dial.note == 'keep'"}
+    rig = Rig(tmp_path, scenario, merged(DIALS, {"tasks": TURN_ALL}), {"follow": ALL_FOLLOW}, {"keep": guard}).run(10.5)
+    assert {name for name in names if rig.true("Dial", name, "value")} == set(names[MOST_STEPS:])
+    assert [(each.status, each.reason) for each in rig.changes()] == [("done", "1000 of its 2005 steps were left out")]
+
+
+@pytest.mark.parametrize("crashes", [1, 2])
+def test_a_crash_just_after_a_large_wave_is_sent_forgets_none_of_its_writes(tmp_path, crashes):
+    rig = Rig(tmp_path, network(LINKS, FLOWS, cut("A-B"))).run(4.9)
+    rig.step_until(rig.changes)
+    believed = codec.dump(rig.loop.facts)
+    assert rig.knowledge.load().replayed
+    for _ in range(crashes):
+        assert codec.dump(rig.restart().loop.facts) == believed
+    stored = rig.run(6).knowledge.load()
+    assert (stored.objects, stored.replayed) == (codec.dump(rig.loop.facts), ())
+    assert served(rig) == set(NAMES)
+
+
+def test_an_object_that_a_large_wave_does_not_wait_for_is_stored_after_an_outage(tmp_path, monkeypatch):
+    rig = Rig(tmp_path, network(LINKS, FLOWS, cut("A-B"))).run(4.9)
+    save = rig.knowledge.save
+
+    def unconfirmed(batch):
+        save(batch)
+        raise Unavailable("no answer")
+
+    monkeypatch.setattr(rig.knowledge, "save", unconfirmed)
+    assert not served(rig.run(6))
+    monkeypatch.undo()
+    stored = rig.run(8).knowledge.load()
+    assert (stored.objects, stored.replayed) == (codec.dump(rig.loop.facts), ())
+    assert served(rig) == set(NAMES)
+
+
+@pytest.mark.parametrize(("mode", "status"), [("shadow", "shadowed"), ("approve", "proposed")])
+@pytest.mark.parametrize("flows", [FLOWS, " ".join(f"m{n}:C-B:1.5:0" for n in range(64))], ids=["together", "solved"])
+def test_no_large_change_runs_in_shadow_mode_or_before_it_is_approved(tmp_path, mode, status, flows):
+    rig = Rig(tmp_path, network(LINKS, flows, cut("A-B")), config={"mode": mode})
+    paths = {name: flow["paths"] for name, flow in rows(rig.simulation.backend.world, "Flow").items()}
+    assert {change.status for change in rig.run(30).changes()} == {status}
+    assert {name: flow["paths"] for name, flow in rows(rig.simulation.backend.world, "Flow").items()} == paths

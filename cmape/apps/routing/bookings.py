@@ -45,8 +45,10 @@ def legs_of(facts: Facts, paths: Iterable[Path], rate: float) -> tuple[Leg, ...]
     for nodes, crossed, share in paths:
         if len(nodes) != len(crossed) + 1 or not up[nodes[0]]:
             continue
-        arcs = []
-        for link, tail, head in zip(crossed, nodes, nodes[1:], strict=False):
+        arcs: list[int] = []
+        head = nodes[0]
+        for hop, link in enumerate(crossed, 1):
+            tail, head = head, nodes[hop]
             if not alive[link]:
                 break
             if a[link] == tail and b[link] == head:
@@ -67,6 +69,10 @@ def at_rate(legs: Iterable[Leg], rate: float) -> tuple[Leg, ...]:
 def by_arc(legs: Iterable[Leg]) -> dict[int, int]:
     amounts: dict[int, int] = {}
     for arcs, _, amount in legs:
+        # Most flows have one leg, and it crosses no arc twice.
+        if not amounts and len(first := dict.fromkeys(arcs, amount)) == len(arcs):
+            amounts = first
+            continue
         for arc in arcs:
             amounts[arc] = amounts[arc] + amount if arc in amounts else amount
     return amounts
@@ -106,11 +112,19 @@ def _rebook(facts: Facts, flow: int, _: Any = None) -> None:
     whole = len(legs) == len(paths) and joins(paths, flows["source"].data[flow], flows["target"].data[flow])
     keep(flows["connected"], flow, whole or igp)
     _book(facts, flow, legs)
+    keep(flows["draining"], flow, _meets_a_drain(facts, paths))
+
+
+def _meets_a_drain(facts: Facts, paths: Paths) -> bool:
     drained, closed = facts.tables["Link"].columns["drained"].data, facts.tables["Node"].columns["drained"].data
-    draining = False
     for nodes, crossed, _ in paths:
-        draining = draining or any(map(drained.__getitem__, crossed)) or any(map(closed.__getitem__, nodes[1:-1]))
-    keep(flows["draining"], flow, draining)
+        for link in crossed:
+            if drained[link]:
+                return True
+        for node in nodes[1:-1]:
+            if closed[node]:
+                return True
+    return False
 
 
 def _reweigh(facts: Facts, flow: int, _: Any) -> None:

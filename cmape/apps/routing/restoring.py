@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from cmape.apps.routing.bookings import Path, Paths, joins, legs_of
 from cmape.apps.routing.ordering import Move
@@ -13,11 +15,12 @@ from cmape.apps.routing.room import Space, delay_of, kernels
 from cmape.language.facts import Facts
 
 if TYPE_CHECKING:
+    from cmape.network.paths import Ints, Tree
     from cmape.network.paths import Path as Way
-    from cmape.network.paths import Tree
 
 # The bit/s that are kept back when shares are scaled, so that rounding adds to no link.
 _ROUNDING = 64
+_CUTS_KEPT = 16
 
 
 class Shift(NamedTuple):
@@ -101,8 +104,8 @@ class _Finder:
         self.space = Space.of(facts)
         self._facts, self._ends, self._room = facts, Counter(ends), self.space.room.data
         self._trees: dict[int, Tree] = {}
-        # For a source whose search has failed, the paths that still had any room then.
-        self._reach: dict[int, Tree] = {}
+        # From searches that failed: by node whether it was reached, and the arcs that lead out from those that were.
+        self._cuts: deque[tuple[list[bool], Ints]] = deque(maxlen=_CUTS_KEPT)
 
     def take(self, path: Path, need: float) -> Path | None:
         """A given path, if it is usable and has room."""
@@ -115,25 +118,38 @@ class _Finder:
         """The shortest path with room."""
         way = self._shortest(source, target)
         if way and not self._book(way.arcs, need):
-            way = self.space.shortest(source, target, need) if self._may_reach(source, target) else None
-            if way:
+            if not self._may_reach(source, target, need):
+                return None
+            if way := self.space.shortest(source, target, need):
                 self._book(way.arcs, need)
+            else:
+                self._note_cut(source, need)
         return Path(way.nodes, way.links, 1.0) if way else None
 
     def ration(self, source: int, target: int, need: float) -> tuple[Path, float] | None:
         """The widest path and its room or, if all are full, the shortest and 0."""
-        space = self.space
-        parts = space.spread(source, target, need, 1) if self._may_reach(source, target) else []
+        space, hopeful = self.space, self._may_reach(source, target, 1.0)
+        parts = space.spread(source, target, need, 1) if hopeful else []
         way, limit = parts[0] if parts else (self._shortest(source, target), 0.0)
         if way is None:
             return None
-        if not parts and self._may_reach(source, target):
-            self._reach[source] = kernels().shortest_tree(space.graph, source, space.weight, space.room, 1.0)
+        if hopeful and not parts:
+            self._note_cut(source, 1.0)
         space.take(way.arcs, limit)
         return Path(way.nodes, way.links, 1.0), limit
 
-    def _may_reach(self, source: int, target: int) -> bool:
-        return source not in self._reach or self._reach[source].hops.item(target) >= 0
+    def _note_cut(self, source: int, need: float) -> None:
+        space, graph = self.space, self.space.graph
+        inside = kernels().shortest_tree(graph, source, space.weight, space.room, need).hops >= 0
+        leaving = graph.arcs[inside[graph.head[graph.arcs ^ 1]] & ~inside[graph.head[graph.arcs]]]
+        self._cuts.appendleft((inside.tolist(), leaving[np.isfinite(space.weight[leaving >> 1])]))
+
+    def _may_reach(self, source: int, target: int, need: float) -> bool:
+        """A failure that leaves too little room cuts off many flows at one place, which need not be found for each."""
+        return not any(
+            inside[source] and not inside[target] and self.space.room[leaving].max(initial=-math.inf) < need
+            for inside, leaving in self._cuts
+        )
 
     def _shortest(self, source: int, target: int) -> Way | None:
         """Whatever the room."""

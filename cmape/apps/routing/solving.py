@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,22 @@ _NOTABLE = 0.005
 T = TypeVar("T")
 
 
+class _Traffic(NamedTuple):
+    """`loads` are by arc, and the rest by flow."""
+
+    loads: Floats
+    rate: Floats
+    limit: Floats
+
+    def is_like(self, earlier: "_Traffic", within: float) -> bool:
+        return np.array_equal(self.limit, earlier.limit) and abs(self.loads - earlier.loads).max() <= within
+
+    def is_no_worse(self, earlier: "_Traffic") -> bool:
+        """The same demand is served at least as well, so a solve has no more to gain."""
+        served = np.array_equal(self.rate, earlier.rate) and (self.limit >= earlier.limit).all()
+        return bool(served and self.loads.max() <= earlier.loads.max() + _NOTABLE)
+
+
 def _solved(
     facts: Facts, solve: Callable[..., tuple[T, ...]], args: tuple[float, ...], loads: Floats, large: bool
 ) -> tuple[tuple[T, ...], ...]:
@@ -28,19 +44,22 @@ def _solved(
     links, flows = facts["Link"], facts["Flow"]
     settings = [links[name].array for name in ("capacity", "delay", "weight", "alive", "held_ab", "held_ba")]
     settings += [links["usable_from"].array <= facts.now, facts["Node"]["drained"].array]
-    settings += [flows[name].array for name in ("priority", "pinned", "max_delay", "limit")]
+    settings += [flows[name].array for name in ("priority", "pinned", "max_delay")]
     key, question = f"routing.{solve.__name__}", (args, hash(b"".join(array.tobytes() for array in settings)))
-    asked, earlier, revision, steps = facts.cache.get(key, (None, loads, 0, ()))
-    if (
-        asked != question
-        or (steps and revision != facts.revision)
-        or abs(loads - earlier).max() > _NOTABLE * (not steps)
-    ):
+    traffic = _Traffic(loads, flows["rate"].array * flows["connected"].array, flows["limit"].array.copy())
+    asked, earlier, revision, steps = facts.cache.get(key, (None, traffic, 0, ()))
+    if asked != question:
+        known = False
+    elif steps:
+        known = revision == facts.revision and traffic.is_like(earlier, 0.0)
+    else:
+        known = traffic.is_like(earlier, _NOTABLE) or (large and traffic.is_no_worse(earlier))
+    if not known:
         # A kernel cannot be interrupted, so a search that is short of time gives up first, and goes to the worker.
         if large and facts.deadline - time.monotonic() < _AT_LEISURE:
             raise OutOfTime
         steps = solve(facts, *args)
-        facts.cache[key] = question, loads, facts.revision, steps
+        facts.cache[key] = question, traffic, facts.revision, steps
     return (steps,) if steps else ()
 
 

@@ -4,6 +4,7 @@ from random import Random
 import networkx as nx
 import pytest
 
+from cmape.apps.routing import balancing, solving
 from cmape.language.facts import Facts
 from cmape.plan.htn.search import search
 from tests.apps.networks import M, check_bookings, cut, delivered, edited, loads, network, rows, ways
@@ -138,3 +139,18 @@ def test_a_large_solve_goes_to_the_worker_and_holds_up_no_recovery(tmp_path):
     rig.simulation.wake()
     assert rig.run(8).changes()[-1].intent == "network-balanced"
     assert busiest(rig) <= 0.8
+
+
+def test_a_large_solve_that_gained_nothing_is_repeated_for_a_lower_limit_but_not_for_a_higher(tmp_path, monkeypatch):
+    facts = Rig(tmp_path, network("A-B:10:1", " ".join(f"m{n}:A-B:0.0095:0" for n in range(1010)))).run(0).loop.facts
+    solves = []
+
+    def rebalance(*_):
+        solves.append(limit)
+        return ()
+
+    monkeypatch.setattr(balancing, "rebalance", rebalance)
+    for limit in (1000.0, 2000.0, 3000.0, 500.0):
+        facts["Flow"]["limit"].write(facts["Flow"].id("m0"), limit)
+        assert solving.rebalancings(facts, 0.8, 0.03) == ()
+    assert solves == [1000, 500]
