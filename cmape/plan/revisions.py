@@ -87,7 +87,8 @@ class Revisions:
         once = {key_of(Step(order.action, order.args)) for order in ran if not order.repeatable}
         done = [Done(step, key_of(step) in lasting, key_of(step) not in once) for step in change.steps_done]
         plan = self._repair(change.plan, done, [Step(*step) for step in change.progress["failed"]])
-        return None if plan and change.by and not _among(plan.steps, change.plan.steps) else plan
+        ahead = change.plan.steps[change.progress.get("next", 0) :]
+        return None if plan and change.by and not _among(plan.steps, ahead) else plan
 
     def _repair(self, plan: Plan, done: Sequence[Done] = (), failed: Sequence[Step] = ()) -> Plan | None:
         end = time.monotonic() + SHORT_SECONDS if self._worker else math.inf

@@ -168,6 +168,21 @@ def test_a_running_change_that_was_approved_gains_no_step(tmp_path):
     assert ran(approved(rig, 1, 60)) == ["move a w", "restore_state"]
 
 
+def test_a_repair_does_not_run_an_approved_step_a_second_time(tmp_path):
+    again = """
+    actions: {restart: {repeatable: true}}
+    tasks:
+      insist:
+        params: {service: Service}
+        methods:
+          watching: {do: [restart(service), {wait: service.healthy, within: 5s}]}
+          blindly: {do: restart(service)}
+    """
+    intent = merged(HEALTHY, "{by: insist(service), repairs: 1, mode: approve}")
+    rig = Rig(tmp_path, fails("web", hidden=[never_works("restart")]), merged(SERVICES, again), {"healthy": intent})
+    assert ran(approved(rig.run(20), 1, 60)) == ["restart web"]
+
+
 def test_a_saved_plan_is_repaired_offline(tmp_path):
     domain, problem, saved = EXAMPLES / "placement/domain.yaml", tmp_path / "now.yaml", tmp_path / "plan.json"
     text = (EXAMPLES / "placement/problem.yaml").read_text()
