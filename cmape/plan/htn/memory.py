@@ -11,6 +11,7 @@ A call is a task with its arguments and the facts on which it begins. Three thin
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -89,8 +90,14 @@ class Memory:
 
     @property
     def exact(self) -> bool:
-        """Whether no wanted plan can have been missed. A table keeps only the cheapest way to each state."""
-        return not ((self._several or self._body.minimize) and any(table.endings for table in self._tables.values()))
+        """Whether no wanted plan can have been missed.
+
+        A table keeps only the cheapest way to each state. A cycle only adds cost, but `minimize` may reward that.
+        """
+        minimize = self._body.minimize
+        if minimize and self._cycle and re.search(r"\bcost\b", minimize.text):
+            return False
+        return not ((self._several or minimize) and any(table.endings for table in self._tables.values()))
 
     def forget(self) -> None:
         """Drops all but the tables."""

@@ -202,7 +202,8 @@ def _round(facts: State, body: Body, variables: Variables, query: Query, progres
                 elif target.goal is None or not target.goal.call(facts, *args):
                     if step is not None:
                         frame = (step, env, depth, frame)
-                    if (target.recursive or wary) and guide is None:
+                    # A confined task does not stand for the same call inside it, which is free.
+                    if (target.recursive or wary) and guide is None and (trail or not confined):
                         methods, frame = memory.enter(target, args, frame, depth, trail, cost, bound)
                         if shuffled and methods is target.methods:
                             methods = restarts.methods(target)
