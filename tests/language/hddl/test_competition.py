@@ -5,6 +5,7 @@ import pytest
 from tests import data
 from tests.cli.terminal import cmape
 from tests.language.hddl import aries
+from tests.language.hddl.verifier import Verifier
 
 HDDL = data.folder("hddl")
 PROBLEMS = [(row["domain"], row["problem"]) for row in csv.DictReader((HDDL / "hypertension.csv").open())]
@@ -13,10 +14,12 @@ FIRST = [*dict(reversed(PROBLEMS)).items(), ("Transport", "pfile10.hddl")]
 FEATURES = sorted(file for file in (HDDL / "feature-tests").glob("*.hddl") if not file.stem.endswith("-domain"))
 
 
-def test_every_problem_is_solved():
+def test_every_problem_gets_a_valid_plan():
     for domain, problem in PROBLEMS:
-        run = cmape("plan", HDDL / domain / "domain.hddl", HDDL / domain / problem, "--ipc", "--time-limit", 60)
+        files = HDDL / domain / "domain.hddl", HDDL / domain / problem
+        run = cmape("plan", *files, "--ipc", "--time-limit", 60)
         assert (run.status, run.out[:4], run.out[-4:]) == (0, "==>\n", "<==\n"), (domain, problem)
+        assert Verifier(*(file.read_text() for file in files)).accepts(run.out), (domain, problem)
 
 
 @pytest.mark.parametrize(("domain", "problem"), FIRST)
@@ -25,10 +28,11 @@ def test_aries_accepts_the_plan(domain, problem):
     assert aries.accepts(*files, cmape("plan", *files, "--ipc").out)
 
 
-def test_aries_refuses_a_plan_with_a_wrong_step():
+def test_both_judges_refuse_a_plan_with_a_wrong_step():
     files = HDDL / "Transport/domain.hddl", HDDL / "Transport/pfile01.hddl"
-    plan = cmape("plan", *files, "--ipc").out
-    assert not aries.accepts(*files, plan.replace("drive truck_0 city_loc_2", "drive truck_0 city_loc_0", 1))
+    plan = cmape("plan", *files, "--ipc").out.replace("drive truck_0 city_loc_2", "drive truck_0 city_loc_0", 1)
+    assert not aries.accepts(*files, plan)
+    assert not Verifier(*(file.read_text() for file in files)).accepts(plan)
 
 
 def test_the_feature_tests_have_their_one_shortest_plan():
