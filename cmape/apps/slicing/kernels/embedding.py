@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmape.apps.slicing.kernels.substrate import Records, Space, add_room, explore, inlined, kernel, route
+from cmape.apps.slicing.kernels.substrate import Records, Space, add_room, explore, route
+from cmape.network.compiled import inlined, kernel
 from cmape.network.paths import Floats, Ints
 
 # Attempts, and the steps for each function in one attempt. There are more attempts while none has succeeded.

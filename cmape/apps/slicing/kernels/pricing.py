@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmape.apps.slicing.kernels.substrate import Columns, Records, Space, inlined, kernel
+from cmape.apps.slicing.kernels.substrate import Columns, Records, Space
 from cmape.apps.slicing.tiers import CORE
+from cmape.network.compiled import inlined, kernel
 from cmape.network.paths import Floats, Ints
 
 POOLS = 3  # core CPU, other CPU, and bandwidth times hops

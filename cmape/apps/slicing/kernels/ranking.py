@@ -3,7 +3,8 @@
 import numpy as np
 
 from cmape.apps.slicing.kernels.embedding import Search, bar_taken, put, record, suits, take_back, tree
-from cmape.apps.slicing.kernels.substrate import Records, Space, kernel
+from cmape.apps.slicing.kernels.substrate import Records, Space
+from cmape.network.compiled import kernel
 
 
 @kernel

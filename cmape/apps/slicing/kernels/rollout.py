@@ -14,8 +14,9 @@ from cmape.apps.slicing.kernels.pricing import (
     rent_of,
     take_stock,
 )
-from cmape.apps.slicing.kernels.substrate import Bools, Columns, Records, Space, inlined, kernel, survey
+from cmape.apps.slicing.kernels.substrate import Bools, Columns, Records, Space, survey
 from cmape.apps.slicing.tiers import CORE
+from cmape.network.compiled import inlined, kernel
 from cmape.network.paths import Floats, Ints
 
 

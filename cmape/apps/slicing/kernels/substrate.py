@@ -3,34 +3,21 @@
 Nodes, links and arcs are known by their ids, as in `cmape.network.paths`. Node 0 does not exist.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from cmape.network.compiled import inlined, kernel
 from cmape.network.paths import Floats, Ints
 
 Bools = NDArray[np.bool_]
 Records = NDArray[Any]
-F = TypeVar("F", bound=Callable[..., Any])
 
 # `spare` is the room on a host's links. Its neighbours with CPU free are `native` if of its tier, or else `foreign`.
 _HOST = np.dtype([("free", "f8"), ("used", "f8"), ("spare", "f8"), ("tier", "i8"), ("native", "i4"), ("foreign", "i4")])
 _VISIT = np.dtype([("delay", "f8"), ("node", "i4"), ("hops", "i4"), ("arc", "i4"), ("parent", "i4")])
 _ROUNDING = 1 + 1e-9
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-
-
-def kernel(function: F) -> F:
-    """Kernels allocate nothing, so they do without reference counts, which would take most of their time."""
-    return cast(F, njit(**_OPTIONS)(function))
-
-
-def inlined(function: F) -> F:
-    """For a small kernel, whose arguments would take longer to pass than it takes to run."""
-    return cast(F, njit(**_OPTIONS, forceinline=True)(function))
 
 
 class Columns(NamedTuple):

@@ -8,10 +8,11 @@ from cmape.apps.slicing.kernels.embedding import Search, embed, lacking
 from cmape.apps.slicing.kernels.pricing import Requests
 from cmape.apps.slicing.kernels.ranking import embed_ranked
 from cmape.apps.slicing.kernels.rollout import Book, Shapes, admit, note, release, span_of
-from cmape.apps.slicing.kernels.substrate import Columns, Space, kernel, survey
+from cmape.apps.slicing.kernels.substrate import Columns, Space, survey
 from cmape.apps.slicing.tiers import CORE
 from cmape.apps.slicing.traces import Rollout, Trace
 from cmape.experiments.studies.slice_admission.setting import Substrate, paid_time
+from cmape.network.compiled import kernel
 from cmape.network.paths import Floats, Ints
 
 # The shares of eMBB, URLLC and MIoT requests that are tried.
