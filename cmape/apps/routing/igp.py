@@ -1,6 +1,7 @@
 """Flows that routers forward by the links' weights: their loads, what arrives, and better weights. It loads Numba."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,18 @@ from cmape.apps.routing.room import Floats, both_ways, graph_of
 from cmape.language.facts import Facts
 from cmape.network.compiled import kernel
 from cmape.network.igp import Routers, Tables, converge, deliver, ecmp_load, throughput
-from cmape.network.paths import Ints
+from cmape.network.paths import Graph, Ints
 from cmape.network.problem import Flows, Network
 from cmape.network.weights import Tuning, tune_weights
 
 # Losses come from an iteration that is no more exact than this.
 _LOSS_TOLERANCE = 1e-4
+
+
+@cache
+def warm() -> None:
+    """Compiles the kernels that the loop itself calls under overload, so that the first overload does not wait."""
+    Prospect.of(Network.build(Graph.build([0, 0], [1, 1], [True, True]), np.ones(4)), Flows.build([0], [1], [4.0]))
 
 
 def _network(facts: Facts, reserved: Floats) -> Network:

@@ -94,6 +94,7 @@ def igp_outlook(facts: Facts) -> float:
         return 0.0
     from cmape.apps.routing import igp
 
+    igp.warm()
     return float(igp.outlook(facts).max())
 
 
