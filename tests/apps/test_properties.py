@@ -8,6 +8,7 @@ import pytest
 from cmape import assembly
 from cmape.experiments.simulate import simulate
 from tests.apps.networks import alive, check_bookings, graph_with_room, loads, network, rows
+from tests.apps.slicing.requests import PRIVILEGES
 from tests.rig import Rig
 
 
@@ -30,7 +31,7 @@ def random_scenario(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_flows_are_recovered_and_nothing_is_overbooked_whatever_fails(tmp_path, seed):
-    rig = Rig(tmp_path, random_scenario(seed), config={"seed": seed})
+    rig = Rig(tmp_path, random_scenario(seed), config={"seed": seed, **PRIVILEGES})
     facts, before, live_before = rig.loop.facts, None, None
     while rig.now < 230:
         cycle = rig.simulation.step(230)
@@ -55,5 +56,5 @@ def test_flows_are_recovered_and_nothing_is_overbooked_whatever_fails(tmp_path, 
 
 def test_the_demo_soon_shows_an_admission_a_refusal_a_relief_and_a_recovery():
     changes = simulate(assembly.load(None), until=30).changes
-    assert {"admit", "refuse"} <= {step["action"] for change in changes for step in change["steps"]}
+    assert {"admit", "decline"} <= {step["action"] for change in changes for step in change["steps"]}
     assert {"no-congestion", "flows-connected"} <= {change["intent"] for change in changes}
