@@ -32,6 +32,7 @@ def run(trial: Trial) -> Findings:
             rows.append(Row.of(LOOP, name, "avoidable loss over the better baseline's", ratios[-1]))
     notes = [
         "The headline is the loop's avoidable loss over the better baseline's, on the topology where that is highest.",
+        "A topology on which a baseline loses nothing avoidably has no such ratio, even if the loop loses something.",
         "The baselines react at once. The loop keeps its holds, guards and hold-downs.",
     ]
     plot = bars(trial.folder / "loss.png", drawn, "share of traffic lost avoidably")
