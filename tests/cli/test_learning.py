@@ -1,4 +1,5 @@
 import csv
+import functools
 import json
 import os
 import signal
@@ -77,7 +78,9 @@ def test_training_goes_on_after_ctrl_c_and_ends_as_if_it_had_not_stopped(config,
     train = ["train", str(config), "--decisions", "300", "--seeds", "2", "--json"]
     kept = tmp_path / "stopped" / ".unfinished"
     command = [*COMMAND, *train, "--out", "stopped", "--jobs", "2"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
+    # A shell's background job ignores SIGINT, and so would its children.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0, preexec_fn=heed) as process:
         wait_for(lambda: kept.is_dir() and len(os.listdir(kept)) >= 3)
         os.killpg(process.pid, signal.SIGINT)
         errors = process.communicate(timeout=60)[1]

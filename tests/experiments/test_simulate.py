@@ -176,7 +176,7 @@ def test_an_event_may_name_a_node_called_none_and_via_may_be_one_link(tmp_path):
     assert (flow["outage_seconds"], flow["paths"][0]["links"]) == (20, ["long"])
 
 
-@pytest.mark.parametrize(("rate", "delivered"), [("inf", 0), ("-1M", 1)])
+@pytest.mark.parametrize(("rate", "delivered"), [("inf", 0), ("0", 1)])
 def test_the_share_delivered_stays_a_share_whatever_rate_an_event_sets(tmp_path, rate, delivered):
     spec = f"""
     topology: {{links: [{{between: [A, B]}}]}}
