@@ -30,15 +30,20 @@ Phase = Literal["starting", "leading", "standby", "recovering", "stopping"]
 
 TURN_SECONDS = 0.05
 _LAND_WITHIN = 2.0
-_LONGEST_START = 600.0
+_SLOW_WARM, _LONGEST_START = 4.0, 600.0
 _ASK_FOR_LEASE_EVERY = 0.5
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.25, 30.0
 
 
 def warm(setup: Setup) -> None:
-    for app in setup.apps:
-        if app.warm:
-            app.warm()
+    notice = threading.Timer(_SLOW_WARM, log.info, ["compiling the numeric kernels, once after installing"])
+    notice.start()
+    try:
+        for app in setup.apps:
+            if app.warm:
+                app.warm()
+    finally:
+        notice.cancel()
 
 
 @contextmanager
