@@ -6,6 +6,7 @@ transitions correct it: its rewards through `Misses`, and its outcomes by what w
 
 from collections.abc import Sequence
 from itertools import islice
+from statistics import median_low
 from typing import Any, TypedDict
 
 import orjson
@@ -18,8 +19,8 @@ from cmape.plan.learn.situations import situation_of, touch
 FORMAT = 1
 MAX_SITUATIONS, MAX_OPTIONS = 2_000, 64
 _OUTCOMES_KEPT = 4
-# A value this near the model's, as a share of the twin's usual miss, is not worth an update.
-_NEAR = 0.05
+# A value that is within this many of the model's median errors is left alone, or simulation would spread noise.
+_NEAR, _ERRORS_KEPT = 3, 32
 
 
 class _Situation(TypedDict):
@@ -43,7 +44,8 @@ class Dyna:
         self._misses = Misses()
         # The one that was swept longest ago comes first.
         self._situations: dict[str, _Situation] = {}
-        self._usual_miss, self._rewards = 0.0, 0
+        self._errors: list[float] = []
+        self._rewards = 0
 
     def estimate(self, observation: Sequence[Any], options: Sequence[Option]) -> list[Estimate]:
         return self.learner.estimate(observation, options)
@@ -59,9 +61,8 @@ class Dyna:
         if experience.simulated:
             return
         missed = experience.reward - option.predicted
-        self._misses.learn(observation, option.choice, missed)
+        self._errors = [*self._errors[1 - _ERRORS_KEPT :], abs(self._misses.learn(observation, option.choice, missed))]
         self._rewards += 1
-        self._usual_miss += (abs(missed) - self._usual_miss) / min(self._rewards, 100)
         situation = self._meet(observation, [option])
         if experience.next_observation is not None:
             outcomes = touch(situation["outcomes"], option.choice, [], MAX_OPTIONS)
@@ -86,13 +87,14 @@ class Dyna:
     def _sweep(self, situation: _Situation, options: Sequence[Option], budget: int) -> int:
         """Simulates the options whose values are furthest from the model's, and says how many that were."""
         observation = situation["observation"]
-        if not (budget and (situation["outcomes"] if self.discount else self._usual_miss)):
+        if not (budget and (situation["outcomes"] if self.discount else self._errors)):
             return 0
         rewards = [option.predicted + self._misses.of(observation, option.choice) for option in options]
         values = self.learner.estimate(observation, options)
         gaps = [abs(reward - estimate.value) for reward, estimate in zip(rewards, values, strict=True)]
         # With a discount a value holds the future too, so being near the reward says nothing.
-        stale = [i for i, gap in enumerate(gaps) if self.discount or gap > _NEAR * self._usual_miss]
+        near = -1 if self.discount else max(_NEAR * median_low(self._errors), 0.01 * max(self._errors))
+        stale = [i for i, gap in enumerate(gaps) if gap > near]
         stale = sorted(stale, key=lambda i: -gaps[i])[:budget]
         for i in stale:
             after = self._outcome(situation, options[i].choice)
@@ -110,7 +112,7 @@ class Dyna:
     def dump(self) -> bytes:
         """A line of JSON with the model, and then the learner's own dump."""
         model = {"terms": self._misses.terms, "situations": self._situations}
-        head = {"dyna": FORMAT, "miss": self._usual_miss, "count": self._rewards, **model}
+        head = {"dyna": FORMAT, "errors": self._errors, "count": self._rewards, **model}
         return orjson.dumps(head, option=orjson.OPT_APPEND_NEWLINE) + self.learner.dump()
 
     def load(self, data: bytes) -> None:
@@ -119,8 +121,9 @@ class Dyna:
             head = orjson.loads(line)
             if head["dyna"] != FORMAT:
                 raise InputError(f"its format {head['dyna']} is from a newer release")
-            parts = Misses(dict(head["terms"])), dict(head["situations"]), float(head["miss"]), int(head["count"])
+            errors = [float(error) for error in head["errors"]]
+            parts = Misses(dict(head["terms"])), dict(head["situations"]), errors, int(head["count"])
         except (ValueError, KeyError, TypeError):
             raise InputError("it was not learned by IXLP") from None
         self.learner.load(rest)
-        self._misses, self._situations, self._usual_miss, self._rewards = parts
+        self._misses, self._situations, self._errors, self._rewards = parts

@@ -39,8 +39,8 @@ class Misses:
         """What to add to the twin's prediction."""
         return sum(self.terms[name][0] for name in _terms(observation, choice) if name in self.terms)
 
-    def learn(self, observation: Sequence[Any], choice: str, missed: float) -> None:
-        """Takes in a reward less its prediction."""
+    def learn(self, observation: Sequence[Any], choice: str, missed: float) -> float:
+        """Takes in a reward less its prediction, and returns how much of that was a surprise."""
         firsts = _terms(observation, choice)
         terms = [touch(self.terms, name, [0.0, first], MAX_TERMS) for name, first in firsts.items()]
         surprise = missed - sum(mean for mean, _ in terms)
@@ -49,3 +49,4 @@ class Misses:
         for term, first in zip(terms, firsts.values(), strict=True):
             gain = term[1] / doubt
             term[:] = term[0] + gain * surprise, min(first, term[1] * (1 - gain) + drift * first)
+        return surprise

@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 
 from cmape.contracts import Experience, Option
@@ -40,7 +42,7 @@ def test_nothing_is_simulated_while_the_twin_is_right_and_never_more_than_the_bu
         dyna.learn(real([step], options[step], 100 * step))
         dyna.simulate([step], options)
         assert dyna.learner.simulated - before <= 2 * 3
-    assert dyna.learner.simulated > 20
+    assert dyna.learner.simulated > 2 * 3
 
 
 def test_with_a_discount_simulation_carries_a_late_reward_back_along_the_observed_outcomes():
@@ -69,3 +71,11 @@ def test_rehearsed_experience_is_no_evidence_for_the_model():
         dyna.learn(real([], Option("route.via([a, lossy])", 10), 0)._replace(simulated=True))
     dyna.simulate([], untried)
     assert dyna.estimate([], untried)[0].value == 10
+
+
+def test_mere_noise_is_seldom_simulated():
+    dyna, options, random = Dyna(Counting(), 8), [Option(f"t.m({number})", 0) for number in range(3)], Random(0)
+    for step in range(200):
+        dyna.simulate([step % 3], options)
+        dyna.learn(real([step % 3], options[0], random.gauss(0, 1)))
+    assert dyna.learner.simulated < 20
