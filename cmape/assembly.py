@@ -142,9 +142,7 @@ def start(
     facts, edits = _facts(setup, stored, ledger)
     memory = {k.removeprefix(BACKEND_MEMORY): v for k, v in stored.memory.items() if k.startswith(BACKEND_MEMORY)}
     inbox = Inbox() if inbox is None else inbox
-    backend.attach(
-        Start(now, setup.seed, domain, setup.apps, facts, edits, memory, lambda: inbox.wake(), setup.mode == "shadow")
-    )
+    backend.attach(Start(now, setup.seed, domain, setup.apps, facts, edits, memory, inbox.wake, setup.mode == "shadow"))
 
     longest = max((guard.spec.at_most.per or 0.0 for guard in policy.guards if guard.spec.at_most), default=0.0)
     limited = {
@@ -173,7 +171,7 @@ def start(
         ledger,
         Random(f"{setup.seed}/{stored.last_change}"),
         worker,
-        lambda: inbox.wake(),
+        inbox.wake,
     )
     analyzer = Analyzer(policy.intents, facts, ledger, config.stale_after, stored.memory, stored.changes)
     monitor = Monitor(facts, backend, setup.apps, inbox, ledger)
