@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from cmape.errors import InputError
+from cmape.network.table import read_bytes
 
 FORMAT = 1
 MAX_BYTES = 32 * 2**20
@@ -45,11 +46,4 @@ def decode(content: bytes, name: str) -> ModelFile:
 
 
 def read_model(path: Path) -> ModelFile:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is larger than a model may be, which is {MAX_BYTES // 2**20} MiB")
-    return decode(content, str(path))
+    return decode(read_bytes(path, MAX_BYTES), str(path))

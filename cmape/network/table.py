@@ -123,14 +123,14 @@ def find_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet | No
     return None
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
         with path.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
+            content = stream.read(limit + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: the file is larger than the limit of {MAX_BYTES >> 20} MiB")
+    if len(content) > limit:
+        raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MiB")
     return content
 
 
