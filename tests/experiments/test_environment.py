@@ -6,7 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from cmape.errors import InputError
-from cmape.experiments.environment import IntentEnv
+from cmape.experiments.environment.intent import IntentEnv
 from cmape.experiments.episode import play
 from cmape.experiments.exercise import Exercise
 from tests.cli.terminal import edit

@@ -1,4 +1,4 @@
-"""Any intent on any scenario as a Gymnasium environment. Importing this registers `cmape/Intent-v0`."""
+"""Any intent on any scenario as a Gymnasium environment."""
 
 import math
 import weakref
@@ -118,6 +118,3 @@ def _inputs(type: Type, value: Any) -> Iterator[float]:
     else:
         category = -1 if value is None else zlib.crc32(repr(value).encode()) % _CATEGORIES
         yield from (float(place == category) for place in range(_CATEGORIES))
-
-
-gymnasium.register("cmape/Intent-v0", f"{__name__}:IntentEnv")
