@@ -78,6 +78,10 @@ model_versions = Table(
     *_columns(at=Double, body=Text, data=LargeBinary),
 )
 
+# The recording. A checkpoint has the id of the first cycle that ran on from it.
+checkpoints = Table("checkpoints", metadata, _key("id", _Id), *_columns(at=Double, last_change=_Id, data=LargeBinary))
+cycles = Table("cycles", metadata, _key("id", _Id), *_columns(at=Double, data=LargeBinary))
+
 acts = Table("acts", metadata, _key("id", _Id), *_columns(at=Double, body=Text), Index("acts_by_time", "at"))
 memory = Table("memory", metadata, _key("name", Text), *_columns(body=Text))
 
