@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from cmape import catalogue
 from cmape.analyze.analyzer import Analyzer
+from cmape.backends.simulated.backend import SimulatedBackend
 from cmape.contracts import App, Backend, Learner, Start
 from cmape.errors import InputError
 from cmape.execute.executor import Executor
@@ -19,7 +20,7 @@ from cmape.knowledge.batch import Stored, Version
 from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
 from cmape.language.documents.config import ConfigSpec
-from cmape.language.documents.files import Document, beside, documents_in, of_kind, read_one, sources_at
+from cmape.language.documents.files import Document, beside, documents_in, of_kind, sources_at
 from cmape.language.documents.policies import Mode
 from cmape.language.documents.runbooks import DomainSpec
 from cmape.language.documents.text import Source, collector_paused, place_of
@@ -63,17 +64,16 @@ class Setup:
 @collector_paused()
 def load(config: Path | None, scenario: Path | None = None, seed: int | None = None) -> Setup:
     """Reads and checks the files, and touches nothing. With a `scenario`, that is simulated in place of the backend."""
-    spec = read_one(config, ConfigSpec).spec if config else ConfigSpec.model_construct()
+    spec = catalogue.config_at(config)
     seed = spec.seed if seed is None else seed
-    options = {"type": "simulated", "scenario": str(scenario)} if scenario else {"type": "simulated", **spec.backend}
+    options = {"type": "simulated", **({"scenario": str(catalogue.located(scenario))} if scenario else spec.backend)}
     if not isinstance(kind := options.pop("type"), str):
         raise InputError("a backend's type is a single name", place_of(kind))
     backend: Backend = catalogue.plugin("backends", kind)(options, seed)
-    domains, policies = _documents(spec)
+    domains, policies = _documents(spec, backend.scenario.spec.uses if isinstance(backend, SimulatedBackend) else None)
     domain, apps = catalogue.runbooks(of_kind(domains, DomainSpec), backend.uses)
     if policies is None:
-        names = {document.name for document in domain.documents}
-        policies = [d for d in catalogue.shipped("policies") if Path(d.source.path).stem in names]
+        policies = catalogue.shipped("policies", [document.name for document in domain.documents])
     policy = check_policy(domain, policies)
     declared = domain.facts()
     backend.declare(domain, apps, declared, spec.objects)
@@ -85,7 +85,16 @@ def load(config: Path | None, scenario: Path | None = None, seed: int | None = N
     return Setup(spec, seed, mode, domain, apps, policy, backend, inventory_of(declared), sources)
 
 
-def _documents(spec: ConfigSpec) -> tuple[Sequence[Document[Any]], Sequence[Document[Any]] | None]:
+def shipped_names(spec: ConfigSpec, asked: Sequence[str] | None) -> Sequence[str]:
+    """The shipped domains that apply, given those that the Scenario asks for."""
+    if spec.uses is None and asked is None:
+        return catalogue.USUAL if spec.domains is None else ()
+    return [*(spec.uses or ()), *(asked or ())]
+
+
+def _documents(
+    spec: ConfigSpec, asked: Sequence[str] | None
+) -> tuple[Sequence[Document[Any]], Sequence[Document[Any]] | None]:
     """The domains and the policies. A file may hold both, and may be listed under either key or under both."""
     sources: dict[Path, Source] = {}
     for name in [*(spec.domains or ()), *(spec.policies or ())]:
@@ -94,9 +103,8 @@ def _documents(spec: ConfigSpec) -> tuple[Sequence[Document[Any]], Sequence[Docu
     documents = [document for source in sources.values() for document in documents_in(source)]
     domains = [document for document in documents if document.kind == "Domain"]
     policies = [document for document in documents if document.kind in ("Intent", "Guard")]
-    if spec.domains is None:
-        own = {document.name for document in domains}
-        domains = [*(document for document in catalogue.shipped("domains") if document.name not in own), *domains]
+    own = {document.name for document in domains}
+    domains = [*catalogue.shipped_domains([name for name in shipped_names(spec, asked) if name not in own]), *domains]
     return domains, None if spec.policies is None and not policies else policies
 
 

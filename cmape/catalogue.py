@@ -1,5 +1,6 @@
 """What is installed: the apps, backends and agents of the entry points, and the shipped YAML."""
 
+import os
 from collections.abc import Iterable, Sequence, Set
 from functools import cache
 from importlib import metadata, resources
@@ -8,13 +9,16 @@ from typing import Any, Literal, NamedTuple
 
 from cmape.contracts import App
 from cmape.errors import InputError, unknown
-from cmape.language.documents.files import Document, documents_in, of_kind, sources_at
+from cmape.language.documents.config import ConfigSpec
+from cmape.language.documents.files import Document, documents_in, of_kind, the_one
 from cmape.language.documents.runbooks import DomainSpec
-from cmape.language.documents.text import place_of
+from cmape.language.documents.text import Source, place_of
 from cmape.language.domain import Domain
 
 Group = Literal["apps", "backends", "agents"]
 Folder = Literal["domains", "policies", "scenarios"]
+# The shipped domains that apply where none is asked for.
+USUAL = ("routing", "slicing")
 
 
 class Runbooks(NamedTuple):
@@ -44,9 +48,42 @@ def shipped_folder(folder: Folder) -> Path:
     return Path(str(resources.files(f"cmape.{folder}")))
 
 
+def shipped_files(folder: Folder) -> dict[str, Path]:
+    """By name. A shipped Domain and its policy are each in the file of its name."""
+    return {file.stem: file for file in sorted(shipped_folder(folder).glob("*.yaml"))}
+
+
 @cache
-def shipped(folder: Folder) -> Sequence[Document[Any]]:
-    return [document for source in sources_at(shipped_folder(folder)) for document in documents_in(source)]
+def documents_of(file: Path) -> Sequence[Document[Any]]:
+    return documents_in(Source.read(file))
+
+
+def shipped(folder: Folder, names: Iterable[str]) -> list[Document[Any]]:
+    """The documents in those of the named files that exist."""
+    wanted = set(names)
+    return [each for name, file in shipped_files(folder).items() if name in wanted for each in documents_of(file)]
+
+
+def shipped_domains(names: Sequence[str]) -> list[Document[DomainSpec]]:
+    for name in names:
+        if name not in shipped_files("domains"):
+            raise unknown("shipped domain", name, shipped_files("domains"), place_of(name))
+    return of_kind(shipped("domains", names), DomainSpec)
+
+
+def located(path: Path) -> Path:
+    """A bare name that is no file stands for the shipped Scenario of that name."""
+    return path if os.path.isfile(path) else shipped_files("scenarios").get(str(path), path)
+
+
+def config_at(path: Path | None) -> ConfigSpec:
+    """The Config in a file. For a lone Scenario, or for no file, it is the one that simulates that or the demo."""
+    if path is None:
+        return ConfigSpec.model_construct()
+    documents = documents_in(Source.read(file := located(path)))
+    if [document.kind for document in documents] == ["Scenario"]:
+        return ConfigSpec.model_construct(backend={"scenario": str(file)})
+    return the_one(file, documents, ConfigSpec).spec
 
 
 def runbooks(
@@ -76,11 +113,13 @@ def runbooks(
         if document.name in ordered:
             return
         for name in document.spec.uses:
-            known = {d.name: d for d in [*of_kind(shipped("domains"), DomainSpec), *others]} | own
+            known = {d.name: d for d in [*of_kind(shipped("domains", [name]), DomainSpec), *others]} | own
             if name in installed("apps"):
                 add_app(name)
             elif name not in known:
-                raise unknown("app or domain", name, [*installed("apps"), *known], place_of(name))
+                raise unknown(
+                    "app or domain", name, [*installed("apps"), *shipped_files("domains"), *known], place_of(name)
+                )
             if name in users or len(users) > 64:
                 raise InputError(
                     f"domains use each other without end: {' -> '.join([*users, document.name, name])}", place_of(name)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,7 +97,7 @@ class _Check:
         workspace, names = self._workspace, {document.name for document in domain.documents}
         configs = [*workspace.readable("Config", self._given), *workspace.configs_around(file)]
         named = [other for config in workspace.naming(file, configs) for other in files_named_by(config)]
-        found = [each for each in catalogue.shipped("policies") if Path(each.source.path).stem in names]
+        found = catalogue.shipped("policies", names)
         for kind in ("Domain", "Intent", "Problem"):
             files = [*workspace.holding(kind, [*self._given, *named]), *workspace.in_folder(kind, file.parent)]
             found += workspace.readable(kind, {identity(other): other for other in files}.values())
@@ -135,9 +136,11 @@ class _Check:
             self._passes(file, partial(workspace.runbooks, workspace.readable("Domain", [file]), apps, near))
 
     def _domains_of(self, config: Document[ConfigSpec]) -> Domains:
-        files = {identity(file): file for file in files_named_by(config)}.values()
-        own = self._workspace.readable("Domain", self._workspace.holding("Domain", files))
-        return _nearest([*own, *(catalogue.shipped("domains") if config.spec.domains is None else ())])
+        workspace, files = self._workspace, {identity(file): file for file in files_named_by(config)}.values()
+        own = workspace.readable("Domain", workspace.holding("Domain", files))
+        scenarios = workspace.readable("Scenario", workspace.holding("Scenario", files))
+        asked = scenarios[0].spec.uses if scenarios else None
+        return _nearest([*own, *catalogue.shipped("domains", assembly.shipped_names(config.spec, asked))])
 
     def _loose(self, file: Path, claimed: bool) -> None:
         """Checks what no Config answers for. A Config never reads Problems."""
@@ -162,7 +165,8 @@ class _Check:
         """Passes if the documents fit some likely domains. Else the likeliest that know their types say why not."""
         peers = [*self._workspace.in_folder("Intent", file.parent), *self._given]
         errors = []
-        for domains in self._companies(file):
+        alone: list[Domains] = [[]] if documents[0].kind == "Scenario" and documents[0].spec.uses else []
+        for domains in chain(alone, self._companies(file)):
             try:
                 return self._against(domains, documents, peers, (), {})
             except InputError as error:
@@ -177,8 +181,13 @@ class _Check:
         workspace = self._workspace
         near = workspace.readable("Domain", self._near(file))
         configured = [domain for config in workspace.configs_around(file) for domain in self._domains_of(config)]
-        pool = _nearest([*near, *configured, *catalogue.shipped("domains")])
+        pool = _nearest([*near, *configured, *catalogue.shipped("domains", catalogue.USUAL)])
         folders: dict[Path, dict[str, list[Document[DomainSpec]]]] = {}
+        # A shipped policy, or a copy of one, has the name of its domain.
+        if namesake := _nearest(
+            [*(d for d in pool if d.name == file.stem), *catalogue.shipped("domains", [file.stem])]
+        ):
+            yield namesake
         for domain in pool:
             folder = folders.setdefault(identity(domain.source.path).parent, {})
             folder.setdefault(domain.source.path, []).append(domain)
@@ -209,7 +218,9 @@ class _Check:
                     self.tests[document.place] = Test(str(document.name), document.source.path, failure)
             elif document.kind == "Scenario":
                 backend = SimulatedBackend(document, 0)
-                domain, used = compile([*apps, *backend.uses])
+                asked = [name for name in document.spec.uses or () if name not in {each.name for each in domains}]
+                company = [*catalogue.shipped_domains(asked), *domains]
+                domain, used = self._workspace.runbooks(company, [*apps, *backend.uses], near)
                 backend.declare(domain, used, facts := domain.facts(), objects)
                 _ask(used, facts)
         if policy := [document for document in documents if document.kind in _POLICIES]:

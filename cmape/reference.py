@@ -8,8 +8,6 @@ from typing import Any
 from cmape import catalogue
 from cmape.errors import unknown
 from cmape.language import codec
-from cmape.language.documents.files import of_kind
-from cmape.language.documents.runbooks import DomainSpec
 from cmape.language.facts import Facts
 from cmape.language.runbook import Action, Task
 from cmape.language.schema import Field
@@ -46,10 +44,9 @@ def describe(name: str) -> dict[str, Any]:
 
 
 def _find(name: str) -> catalogue.Runbooks:
-    shipped = {document.name: document for document in of_kind(catalogue.shipped("domains"), DomainSpec)}
-    apps = catalogue.installed("apps")
+    shipped, apps = catalogue.shipped_files("domains"), catalogue.installed("apps")
     if name in shipped or name in apps:
-        return catalogue.runbooks([shipped[name]] if name in shipped else [], [name] if name in apps else [])
+        return catalogue.runbooks(catalogue.shipped("domains", [name]), [name] if name in apps else [])
     if not os.path.exists(name) and not Path(name).suffix and os.sep not in name:
         raise unknown("app or domain", name, [*apps, *shipped])
     workspace = Workspace()

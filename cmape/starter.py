@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ from cmape.backends.external import options as external
 from cmape.backends.openflow import options as openflow
 from cmape.errors import InputError, unknown
 from cmape.language.documents.fields import Spec, Word
-from cmape.language.documents.files import KINDS, files_at
+from cmape.language.documents.files import KINDS, read_one
+from cmape.language.documents.scenario import ScenarioSpec
 from cmape.language.documents.schemas import schema_of
 
 SCHEMA = "cmape.schema.json"
@@ -82,12 +84,26 @@ def _linked(text: str, schema: str) -> bytes:
     return re.sub(r"(?m)\A|(?<=^---\n)", f"# yaml-language-server: $schema={schema}\n", text).encode()
 
 
-def write_starter(folder: Path) -> list[Path]:
+def _scenario(name: str | None) -> tuple[str, Sequence[str]]:
+    """The text of a shipped Scenario or of the starter's own, and the shipped domains that it needs."""
+    if name is None:
+        return _SCENARIO, catalogue.USUAL
+    scenarios = catalogue.shipped_files("scenarios")
+    if name not in scenarios:
+        raise unknown("shipped scenario", name, scenarios)
+    uses = read_one(scenarios[name], ScenarioSpec).spec.uses or catalogue.USUAL
+    needed = catalogue.runbooks(catalogue.shipped_domains(uses)).domain.documents
+    return scenarios[name].read_text("utf-8"), [document.name for document in needed]
+
+
+def write_starter(folder: Path, shipped: str | None = None) -> list[Path]:
     """Writes a working set of files and lists them. If one of them exists, none is written."""
-    files = {folder / "cmape.yaml": _linked(_CONFIG, SCHEMA), folder / "scenario.yaml": _linked(_SCENARIO, SCHEMA)}
+    scenario, names = _scenario(shipped)
+    files = {folder / "cmape.yaml": _linked(_CONFIG, SCHEMA), folder / "scenario.yaml": _linked(scenario, SCHEMA)}
     for kind in ("domains", "policies"):
-        for file in files_at(catalogue.shipped_folder(kind)):
-            files[folder / kind / file.name] = _linked(file.read_text("utf-8"), f"../{SCHEMA}")
+        for name, file in catalogue.shipped_files(kind).items():
+            if name in names:
+                files[folder / kind / file.name] = _linked(file.read_text("utf-8"), f"../{SCHEMA}")
     files[folder / SCHEMA] = json.dumps(editor_schema(), indent=1).encode()
     if taken := [file for file in files if os.path.lexists(file)]:
         raise InputError(f"{taken[0]} exists already, so nothing was written; choose another folder")

@@ -1,9 +1,13 @@
+import json
+from pathlib import Path
+
 import pytest
 
+from cmape import assembly
 from cmape.backends.simulated.backend import SimulatedBackend
 from cmape.errors import InputError
 from tests.apps.networks import cut, network
-from tests.rig import DIALS, FOLLOW, Rig, merged, wants
+from tests.rig import DIALS, FOLLOW, Rig, document, merged, wants
 
 TRIANGLE = network("A-B:10:1 A-C:10:1 C-B:10:1", "f:A-B:6:1", cut("A-B"))
 
@@ -17,6 +21,31 @@ def test_a_backend_that_is_not_simulated_is_only_shadowed_by_default(tmp_path, m
 def test_a_domain_that_uses_a_shipped_one_gets_its_policy_unless_policies_are_given(tmp_path):
     assert Rig(tmp_path, TRIANGLE, "uses: [routing]").run(60).story() == [(5, "done", "reroute")]
     assert Rig(tmp_path, TRIANGLE, "uses: [routing]", config="policies: []").run(60).story() == []
+
+
+def test_a_scenario_or_a_config_chooses_among_the_shipped_domains(tmp_path):
+    def applied(scenario, config):
+        file = tmp_path / "all.yaml"
+        parts = [
+            document("Scenario", "s", scenario),
+            document("Config", "c", {"backend": {"scenario": file.name}} | config),
+        ]
+        file.write_text("\n---\n".join(map(json.dumps, parts)))
+        setup = assembly.load(file)
+        return [each.name for each in setup.domain.documents], "slices-decided" in setup.policy.intents
+
+    assert applied({}, {}) == (["routing", "slicing"], True)
+    assert applied({"uses": ["routing"]}, {}) == applied({}, {"uses": "routing"}) == (["routing"], False)
+    assert applied({"uses": ["routing"]}, {"uses": ["slicing"]}) == (["routing", "slicing"], True)
+    with pytest.raises(InputError, match=r"all\.yaml:1:.*unknown shipped domain 'ruting'.*routing"):
+        applied({"uses": ["ruting"]}, {})
+
+
+def test_a_shipped_scenario_is_found_by_name_unless_a_file_has_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert assembly.load(Path("demo")).inventory == assembly.load(None).inventory
+    Path("demo").write_text(json.dumps(document("Scenario", "mine", {})))
+    assert assembly.load(Path("demo")).backend.scenario.name == "mine"
 
 
 def test_a_new_intent_with_a_new_task_needs_no_python(tmp_path):

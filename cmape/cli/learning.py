@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from cmape.experiments.exercise import Exercise
 
 _MOST_DECISIONS = 100_000_000
-Config = Annotated[Path | None, Argument(help="A Config. [default: the demo]")]
+Config = Annotated[Path | None, Argument(help="A Config, a Scenario, or the name of a shipped one. [default: demo]")]
 Intent = Annotated[str | None, Option(metavar="NAME", help="[default: the only one with `learn`]")]
 Seed = Annotated[int | None, Option(metavar="N", help="The first seed. [default: the Config's]")]
 Options = Annotated[list[str] | None, Option("--option", metavar="KEY=VALUE", help="Set an option of the agent.")]
@@ -28,7 +28,7 @@ Options = Annotated[list[str] | None, Option("--option", metavar="KEY=VALUE", he
 def exercise_of(config: Path | None, intent: str | None, scenario: Path | None, options: Sequence[str]) -> "Exercise":
     from cmape.experiments.exercise import Exercise
 
-    exercise = Exercise(config and config.absolute(), intent or "", scenario and scenario.absolute())
+    exercise = Exercise.at(config, intent or "", scenario)
     if intent is None:
         names = [str(name) for name, each in exercise.base.policy.intents.items() if each.spec.learn]
         if len(names) != 1:

@@ -89,7 +89,7 @@ def _simulate(
     from cmape.experiments.modelfile import decode
     from cmape.experiments.runner import Runner
 
-    exercise = Exercise(config and config.absolute(), name, scenario and scenario.absolute())
+    exercise = Exercise.at(config, name, scenario)
     live = daemon.call("GET", "models", name, "file")
     incumbent = decode(b64decode(live["file"]), "the model in service")
     # The daemon will build the candidate with its own strategy and options, so that is what is tried.

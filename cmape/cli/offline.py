@@ -18,11 +18,15 @@ if TYPE_CHECKING:
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
-def init(folder: Annotated[Path, Argument(metavar="DIR")], json: Json = False) -> None:
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    shipped: Annotated[str | None, Option("--from", metavar="NAME", help="Start from this shipped Scenario.")] = None,
+    json: Json = False,
+) -> None:
     """Write a working Config, domains, policies and scenario to edit."""
     from cmape.starter import write_starter
 
-    files = [str(file) for file in write_starter(folder)]
+    files = [str(file) for file in write_starter(folder, shipped)]
     if json:
         print_json({"files": files})
     else:
@@ -91,7 +95,7 @@ def describe(
 
 
 def simulate(
-    scenario: Annotated[Path, Argument(help="A file with a Scenario.")],
+    scenario: Annotated[Path, Argument(help="A file with a Scenario, or the name of a shipped one.")],
     config: Annotated[Path | None, Option(help="Use this Config's domains and policies, not the shipped ones.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="By default the Config's seed, or 0.")] = None,
     json: Json = False,

@@ -42,7 +42,9 @@ def _moment(text: str, direction: int) -> float:
 
 
 def run(
-    config: Annotated[Path | None, Argument(help="A Config. [default: the demo, on a simulated network]")] = None,
+    config: Annotated[
+        Path | None, Argument(help="A Config, a Scenario, or the name of a shipped one. [default: demo]")
+    ] = None,
     listen: Annotated[
         str | None, Option(metavar="HOST:PORT", help=f"[default: the Config's, or {state.DEFAULT_LISTEN}]")
     ] = None,
@@ -153,14 +155,13 @@ def drain(
 @contextmanager
 def _database(config: Path | None, state_dir: Path | None, *, create: bool = False) -> Iterator[str]:
     """The URL that `cmape run` would use. With no Config, that of the daemon whose state folder is found."""
+    from cmape.catalogue import config_at
     from cmape.knowledge.errors import Unavailable
-    from cmape.language.documents.config import ConfigSpec
-    from cmape.language.documents.files import read_one
     from cmape.service.settings import database_url
 
     folder = (state_dir if config else state.find_folder(state_dir)) or state.default_folder(config)
     named = config or state.read_card(folder).config
-    spec = read_one(Path(named), ConfigSpec).spec if named else ConfigSpec.model_construct()
+    spec = config_at(Path(named) if named else None)
     try:
         with state.creating(folder) if create and spec.database is None else nullcontext():
             yield database_url(spec, folder)

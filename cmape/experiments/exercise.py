@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from cmape import assembly
+from cmape import assembly, catalogue
 from cmape.backends.simulated.backend import SimulatedBackend
 from cmape.errors import InputError, unknown
 from cmape.experiments.audit import AuditedBackend
@@ -46,6 +46,12 @@ class Exercise:
     strategy: str | None = None
     learn: Mapping[str, Any] = field(default_factory=dict)
     hidden: bool = True
+
+    @classmethod
+    def at(cls, config: Path | None, intent: str, scenario: Path | None = None) -> "Exercise":
+        """For paths as a user gives them: relative, or the name of a shipped Scenario."""
+        config, scenario = (path and catalogue.located(path).absolute() for path in (config, scenario))
+        return cls(config, intent, scenario)
 
     @property
     def base(self) -> assembly.Setup:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
+from cmape.catalogue import located
 from cmape.errors import InputError
 from cmape.knowledge.errors import Unavailable
 from cmape.knowledge.ledger import log
@@ -54,7 +55,7 @@ def run(config: Path | None, listen: str | None, folder: Path | None) -> None:
             driver.acquire()
         own = own or state.check_token(state.keep_token(folder), f"the token in {folder}")
         url = settings.url_of(listener, tls is not None)
-        card = state.Card(url, tls.certificate if tls else None, str(config.absolute()) if config else None)
+        card = state.Card(url, tls.certificate if tls else None, str(located(config).absolute()) if config else None)
         stack.enter_context(_showing(card, folder, driver))
         door = Door(settings.Token(settings.OWN_TOKEN, True, own.encode()), driver.metrics)
         reloader = Reloader(config, folder, files, driver, door)

@@ -70,7 +70,7 @@ class Reloader:
             return restart
 
     def _read(self) -> Files:
-        catalogue.shipped.cache_clear()
+        catalogue.documents_of.cache_clear()
         files = read(self._config, self._folder)
         warm(files.setup)
         return files

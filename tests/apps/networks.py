@@ -33,7 +33,7 @@ def edited(folder, *edits):
     """A Config that uses copies of the shipped files, each edit being (folder, file, old text, new text)."""
     for kind in ("domains", "policies"):
         (folder / kind).mkdir()
-        for file in catalogue.shipped_folder(kind).glob("*.yaml"):
+        for file in map(catalogue.shipped_files(kind).get, catalogue.USUAL):
             text = file.read_text()
             for _, _, old, new in (edit for edit in edits if edit[:2] == (kind, file.stem)):
                 assert old in text

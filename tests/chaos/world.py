@@ -62,14 +62,14 @@ def editions():
         shipped = catalogue.shipped_folder("policies")
         eager = (shipped / "routing.yaml").read_text().replace("least: 8", "least: 2")
         (Path(folder) / "eager.yaml").write_text(eager)
+        others = [str(shipped / "slicing.yaml"), "all.yaml"]
         for number, (mode, domain, intent) in enumerate(variants):
             config = {
                 "mode": mode,
                 "backend": {"scenario": "all.yaml"},
-                "domains": [str(catalogue.shipped_folder("domains")), "all.yaml"],
-                "policies": [str(shipped), "all.yaml"]
-                if number == 3
-                else ["eager.yaml", str(shipped / "slicing.yaml"), "all.yaml"],
+                "uses": catalogue.USUAL,
+                "domains": ["all.yaml"],
+                "policies": [str(shipped / "routing.yaml") if number == 3 else "eager.yaml", *others],
                 "approve_within": 40,
                 "retention": 200,
             }

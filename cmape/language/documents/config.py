@@ -96,6 +96,7 @@ class ConfigSpec(Spec):
     listen: Annotated[Word, AfterValidator(_address)] | None = None
     api: ApiSpec = Field(default_factory=ApiSpec.model_construct)
     objects: Objects = Field(default_factory=dict)
+    uses: Many[Word] | None = None
     domains: Many[Word] | None = None
     policies: Many[Word] | None = None
     seed: Whole = 0

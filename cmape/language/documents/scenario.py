@@ -121,6 +121,7 @@ def _fault(node: Any) -> Spec:
 
 
 class ScenarioSpec(Spec):
+    uses: Many[Word] | None = None
     duration: Duration | None = None
     topology: TopologySpec | None = None
     nodes: list[NodeSpec] = Field(default_factory=list)
