@@ -379,8 +379,11 @@ class Model(Protocol):
     def outputs(self) -> Sequence[str]:
         """The observed attributes that `settle` writes, as `Type.attribute`."""
 
-    def settle(self, facts: Facts) -> None:
-        """Writes what would be measured on a network in this state."""
+    def settle(self, facts: Facts) -> float | None:
+        """Writes what would be measured on a network in this state.
+
+        Physics that moves on by itself gives the time, after `facts.now`, at which it is to settle again.
+        """
 
 
 class Gauge(NamedTuple):

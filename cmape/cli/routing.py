@@ -19,7 +19,7 @@ from cmape.network import units
 if TYPE_CHECKING:
     from cmape.network.instance import Instance
 
-_TOPOLOGY = "GraphML, GML, REPETITA's .graph, a CSV link list, a Scenario, or a topohub name such as sndlib/nobel-us."
+_TOPOLOGY = "GraphML, GML, REPETITA's .graph, a CSV link list, a Scenario, or a name: sndlib/nobel-us, fat-tree/8."
 Demands = Annotated[
     Path | None,
     Argument(help="A CSV list, matrix or time series, or REPETITA's .demands. [default: a seeded gravity matrix]"),

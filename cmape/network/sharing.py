@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 
 from cmape.network.paths import Floats, Ints
 
+# The demand, in bit/s, of a transfer that takes all that it can get.
+UNLIMITED = 1e18
+
 
 def share(
     demand: ArrayLike,
@@ -44,6 +47,25 @@ def share(
         classes = np.concatenate(([0], np.flatnonzero(np.diff(priorities[order])) + 1, [len(order)]))
         _fill(rate, weights, order, classes, np.concatenate(([0], lengths.cumsum())), crossed, parts, owner, spare)
     return rate
+
+
+def drain(
+    amount: ArrayLike, start: ArrayLike, arcs: ArrayLike, capacity: Floats, feeds: ArrayLike | None = None
+) -> Floats:
+    """When each transfer ends, if all share the arcs max-min fairly, and anew whenever one ends.
+
+    `start`, `arcs` and `capacity` are as in `share`. Transfer `feeds[i]`, unless that is -1, begins only once transfer
+    `i` has ended. One that never gets a rate ends at `inf`.
+    """
+    left, starts = np.array(amount, np.float64), np.ascontiguousarray(start, np.int64)
+    fed = np.full(len(left), -1) if feeds is None else np.ascontiguousarray(feeds, np.int64)
+    used, crossed = np.unique(np.asarray(arcs, np.int64), return_inverse=True)
+    if not (len(left) == len(fed) == len(starts) - 1 and starts[-1] == len(crossed) and (fed < len(left)).all()):
+        raise ValueError("amount and feeds need an entry for each transfer, and start one more")
+    owner, ends = np.repeat(np.arange(len(left)), np.diff(starts)), np.full(len(left), np.inf)
+    waits, room = np.bincount(fed + 1, minlength=len(left) + 1)[1:], np.maximum(capacity[used], 0.0)
+    _drain(left, fed, waits, starts, crossed, owner, room, np.ones(max(len(left), len(crossed))), ends)
+    return ends
 
 
 def warm() -> None:
@@ -105,6 +127,46 @@ def _fill(
             while first[arc]:
                 _stop(owner[first[arc] - 1], level, rate, weight, start, arcs, part, stopped, rising, spare)
                 first[arc] = following[first[arc]]
+
+
+@njit(cache=True, nogil=True)
+def _drain(
+    left: Floats,
+    feeds: Ints,
+    waits: Ints,
+    start: Ints,
+    arcs: Ints,
+    owner: Ints,
+    room: Floats,
+    ones: Floats,
+    ends: Floats,
+) -> None:
+    """`waits` counts the unfinished transfers that feed each."""
+    rate, spare = np.zeros(len(left), np.float64), np.zeros(len(room), np.float64)
+    running, classes, now = np.zeros(len(left), np.int64), np.zeros(2, np.int64), 0.0
+    while True:
+        classes[1], soonest = 0, np.inf
+        for flow in range(len(left)):
+            if ends[flow] == np.inf and not waits[flow]:
+                running[classes[1]], rate[flow] = flow, UNLIMITED
+                classes[1] += 1
+        for arc in range(len(room)):
+            spare[arc] = room[arc]
+        _fill(rate, ones, running, classes, start, arcs, ones, owner, spare)
+        for position in range(classes[1]):
+            flow = running[position]
+            if rate[flow] > 0 and left[flow] / rate[flow] < soonest:
+                soonest = left[flow] / rate[flow]
+        if soonest == np.inf:
+            return
+        now += soonest
+        for position in range(classes[1]):
+            flow = running[position]
+            if rate[flow] > 0 and left[flow] / rate[flow] <= soonest * (1 + 1e-12):
+                ends[flow] = now
+                if feeds[flow] >= 0:
+                    waits[feeds[flow]] -= 1
+            left[flow] -= rate[flow] * soonest
 
 
 @njit(cache=True, nogil=True)

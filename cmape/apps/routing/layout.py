@@ -10,8 +10,9 @@ from cmape.language.documents.files import beside
 from cmape.language.documents.network import FlowSpec, LinkSpec, TopologySpec, TrafficSpec
 from cmape.language.documents.scenario import ScenarioSpec
 from cmape.language.documents.text import place_of
+from cmape.network.fat_tree import named_topology
 from cmape.network.formats.files import read_topology, read_traffic
-from cmape.network.topology import DEFAULT_CAPACITY, Demand, Link, Topology, distinct, from_links, from_topohub
+from cmape.network.topology import DEFAULT_CAPACITY, Demand, Link, Topology, distinct, from_links
 from cmape.network.traffic import Traffic, gravity_demands
 
 
@@ -47,7 +48,7 @@ def topology_of(spec: TopologySpec) -> Topology:
             read = (
                 read_topology(beside(spec.file), spec.capacity)
                 if spec.file
-                else from_topohub(str(spec.name), spec.capacity)
+                else named_topology(str(spec.name), spec.capacity)
             )
         # Of a name in topohub, which has no speeds, the given capacity says all.
         return replace(read, notes=()) if spec.name and spec.capacity else read

@@ -17,21 +17,28 @@ class FairSharing:
     def settle(self, facts: Facts) -> None:
         flows, links = facts["Flow"], facts["Link"]
         capacity = links["capacity"].array.repeat(2)
-        delivered, carried = flows["sending"].array.copy(), both_ways(facts, "booked")
-        overloaded = np.flatnonzero(carried > capacity)
-        if len(overloaded):
-            over = flows["paths"].index("Link")
-            _drop(facts, sorted(set().union(*(over[arc >> 1] for arc in overloaded.tolist()))), delivered, carried)
-        if flows["igp"].array.any():
-            from cmape.apps.routing.igp import carry
-
-            ids = np.flatnonzero(flows["igp"].array)
-            delivered[ids], carried = carry(facts, ids, carried)
+        delivered, carried = traffic(facts)
         used = np.clip(carried / np.maximum(capacity, 1.0), 0.0, 1.0)
         # An arc with no capacity carries nothing, and is full as soon as anything is sent to it.
-        used[overloaded[capacity[overloaded] <= 0]] = 1.0
+        used[(capacity <= 0) & (both_ways(facts, "booked") > capacity)] = 1.0
         _write(flows["delivered"], delivered)
         _write(links["utilisation"], np.maximum(used[0::2], used[1::2]).round(9))
+
+
+def traffic(facts: Facts) -> tuple[Floats, Floats]:
+    """What arrives of each flow, and what each arc carries."""
+    flows = facts["Flow"]
+    delivered, carried = flows["sending"].array.copy(), both_ways(facts, "booked")
+    overloaded = np.flatnonzero(carried > facts["Link"]["capacity"].array.repeat(2))
+    if len(overloaded):
+        over = flows["paths"].index("Link")
+        _drop(facts, sorted(set().union(*(over[arc >> 1] for arc in overloaded.tolist()))), delivered, carried)
+    if flows["igp"].array.any():
+        from cmape.apps.routing.igp import carry
+
+        ids = np.flatnonzero(flows["igp"].array)
+        delivered[ids], carried = carry(facts, ids, carried)
+    return delivered, carried
 
 
 def _drop(facts: Facts, contending: list[int], delivered: Floats, carried: Floats) -> None:

@@ -1,9 +1,11 @@
 """The simulated backend: a Scenario played on a world of its own."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from cmape import catalogue
+from cmape.backends.simulated.agenda import Turn
 from cmape.backends.simulated.channel import Channel
 from cmape.backends.simulated.dice import Dice
 from cmape.backends.simulated.drift import Drift
@@ -127,6 +129,14 @@ class SimulatedBackend:
             self._drift.suspect(writes)
         self._stage.repairs.release_since(mark)
 
+    def intervene(self, writes: Sequence[Write]) -> None:
+        """Changes the world as an event does. It stays so, whatever an earlier event's `lasting` would put back."""
+        stage = self._stage
+        mark = stage.facts.mark()
+        codec.apply(stage.facts, writes)
+        stage.keep(mark, None, ())
+        stage.world.announce(mark)
+
     def recall(self, order: str) -> Result | None:
         return self._orders.recall(order)
 
@@ -147,7 +157,9 @@ class SimulatedBackend:
         self._stage.agenda.advance(now, self._settle)
 
     def _settle(self) -> None:
-        world = self._stage.world
+        world, agenda = self._stage.world, self._stage.agenda
         if world.unsettled:
-            world.facts.now = self._stage.agenda.now
+            world.facts.now, before = agenda.now, world.due
             self._channel.send(world.settle())
+            if world.due != before:
+                agenda.add(agenda.time + (world.due - agenda.now), Turn.EFFECT, partial(world.ring, world.due))

@@ -1,6 +1,7 @@
 """The true state of the simulated network, and what of its changes the loop should hear."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -17,13 +18,16 @@ Key = tuple[str, str]
 
 
 class World:
-    """`foreign` objects are someone else's: the loop never hears of them. `errors` has the first from each place."""
+    """`foreign` objects are someone else's: the loop never hears of them. `errors` has the first from each place.
+
+    `due` is when a model is to run again even if nothing is written.
+    """
 
     def __init__(self, facts: Facts, apps: Sequence[App]) -> None:
         """It begins as a copy of some facts."""
         self.foreign: set[Key] = set()
         self.errors: dict[Place | None, InputError] = {}
-        self.revision = 0
+        self.revision, self.due = 0, math.inf
         self.facts, self.apps = Facts.from_snapshot(facts.schema, facts.snapshot()), apps
         self._announced: Delta = {}
         self._rebuilt = True
@@ -37,7 +41,12 @@ class World:
 
     @property
     def unsettled(self) -> bool:
-        return self._rebuilt or bool(self.facts.log)
+        return self._rebuilt or bool(self.facts.log) or self.due == -math.inf
+
+    def ring(self, due: float) -> None:
+        """Says that a time which was `due` has come. The models may have asked for another since."""
+        if due == self.due:
+            self.due = -math.inf
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -69,11 +78,10 @@ class World:
     def settle(self) -> list[Write]:
         """Runs the models if anything changed, and gives the news: what was announced, and changed measurements."""
         facts = self.facts
-        if self._rebuilt or facts.changed():
+        if self._rebuilt or self.due == -math.inf or facts.changed():
             self.revision += 1
-            for app in self.apps:
-                if app.model:
-                    app.model.settle(facts)
+            asked = [app.model.settle(facts) for app in self.apps if app.model]
+            self.due = min((time for time in asked if time is not None), default=math.inf)
         news = {column: rows for column, rows in facts.commit().items() if column.field.kind == "observed"}
         for column, rows in self._announced.items():
             news.setdefault(column, {}).update(rows)

@@ -9,11 +9,12 @@ import numpy as np
 
 from cmape.errors import InputError
 from cmape.network.balance.solver import balance
+from cmape.network.fat_tree import named_topology
 from cmape.network.formats.files import read_topology, read_traffic
 from cmape.network.igp import ecmp_load
 from cmape.network.instance import Instance
 from cmape.network.problem import Network, Routing
-from cmape.network.topology import Demand, Link, Topology, counted, from_topohub
+from cmape.network.topology import Demand, Link, Topology, counted
 from cmape.network.traffic import Traffic, gravity_demands
 from cmape.network.units import show_duration, show_rate
 
@@ -24,7 +25,7 @@ _FASTEST = 1e18
 
 @dataclass(frozen=True)
 class Files:
-    """`topology` is a file, a Scenario or a name in topohub. `at` picks a time of a series; by default its busiest."""
+    """`topology` is a file, a Scenario or a topology's name. `at` picks a time of a series; by default its busiest."""
 
     topology: str
     demands: Path | None = None
@@ -105,7 +106,7 @@ def _read(files: Files) -> tuple[Topology, Traffic | None, Mapping[int, Sequence
         return topology, traffic if "flows" in scenario.model_fields_set else None, via
     if path.suffix or path.is_file():
         return read_topology(path, files.capacity), None, {}
-    return from_topohub(files.topology, files.capacity), None, {}
+    return named_topology(files.topology, files.capacity), None, {}
 
 
 def _doubts(instance: Instance) -> list[str]:

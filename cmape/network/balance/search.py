@@ -87,7 +87,7 @@ def explore(search: Search, source: int, bounded: bool, price: Floats) -> float:
     while size:
         label = search.heap[0]
         size -= 1
-        _sink(search.heap, search.heap_cost, size)
+        sink(search.heap, search.heap_cost, size)
         node = graph.head[link[label, ARC]] if label else source
         cost, delay = value[label, COST], value[label, DELAY]
         if delay >= offer[node, SETTLED]:
@@ -108,7 +108,7 @@ def explore(search: Search, source: int, bounded: bool, price: Floats) -> float:
                 exact_below = min(exact_below, dearer)
                 continue
             value[made, COST], value[made, DELAY], link[made, ARC], link[made, PARENT] = dearer, later, arc, label
-            _rise(search.heap, search.heap_cost, size, made, dearer)
+            rise(search.heap, search.heap_cost, size, made, dearer)
             made += 1
             size += 1
     search.reached[nodes] = -1
@@ -136,7 +136,7 @@ def measure(search: Search, sources: Sources, price: Floats, distance: Floats) -
 
 
 @step
-def _rise(heap: Places, costs: Floats, at: int, label: int, cost: float) -> None:
+def rise(heap: Places, costs: Floats, at: int, label: int, cost: float) -> None:
     while at > 0 and cost < costs[(at - 1) >> 1]:
         heap[at], costs[at] = heap[(at - 1) >> 1], costs[(at - 1) >> 1]
         at = (at - 1) >> 1
@@ -144,7 +144,7 @@ def _rise(heap: Places, costs: Floats, at: int, label: int, cost: float) -> None
 
 
 @step
-def _sink(heap: Places, costs: Floats, size: int) -> None:
+def sink(heap: Places, costs: Floats, size: int) -> None:
     """Replaces the top of a heap that has just shrunk to `size`."""
     label, cost, at = heap[size], costs[size], 0
     while 2 * at + 1 < size:
