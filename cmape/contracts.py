@@ -17,7 +17,7 @@ from cmape.language.writes import Write
 if TYPE_CHECKING:
     from cmape.language.documents.scenario import ScenarioSpec
     from cmape.language.domain import Domain
-    from cmape.language.facts import Facts
+    from cmape.language.facts import Delta, Facts
     from cmape.language.objects import Objects
     from cmape.language.policy import Intent
     from cmape.language.vocabulary import Vocabulary
@@ -386,6 +386,23 @@ class Model(Protocol):
         """
 
 
+class Clerk(Protocol):
+    """Keeps an app's own records, which are stored in one transaction with the facts that they follow from.
+
+    It is built at each start as `clerk(facts, ledger, memory, working_on)`, from the stored memory and
+    `Executor.working_on`. All that it knows must be in the facts or the memory.
+    """
+
+    def notice(self, delta: Delta) -> None:
+        """Hears of every write."""
+
+    def settle(self, now: float) -> None:
+        """Brings its records up to date at the end of a cycle. It may write desired state, as an operator does."""
+
+    def due(self) -> float:
+        """When it next needs a cycle."""
+
+
 class Gauge(NamedTuple):
     """A metric that an app reads from the facts: `read` gives a value for each of a bounded set of label values."""
 
@@ -417,3 +434,4 @@ class App:
     tidy: Callable[[Facts], None] | None = None
     check: Callable[[Facts], None] | None = None
     gauges: Sequence[Gauge] = ()
+    clerk: Callable[..., Clerk] | None = None
