@@ -4,6 +4,7 @@ import math
 import weakref
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,13 +44,13 @@ class IntentEnv(gymnasium.Env[Vector, np.int64]):
     ) -> None:
         if plans < 1:
             raise InputError("plans must be at least 1")
-        config, scenario = (Path(path).absolute() if path else None for path in (config, scenario))
+        given = Exercise.at(Path(config) if config else None, intent, Path(scenario) if scenario else None)
         learn: dict[str, Any] = {"agent": "q-learning", "options": {}}
-        own = Exercise(config, intent, scenario).written()
+        own = given.written()
         learn["reward"] = reward or (own.learn.reward if own.learn else f"1 if ({own.ensure}\n) else 0")
         if observe is not None:
             learn["observe"] = [observe] if isinstance(observe, str) else list(observe)
-        self._exercise, self._plans = Exercise(config, intent, scenario, "plan", learn), plans
+        self._exercise, self._plans = replace(given, strategy="plan", learn=learn), plans
         compiled = self._exercise.policy().intents[intent]
         assert compiled.learning is not None
         self._types = [each.type for each in compiled.learning.observe]
