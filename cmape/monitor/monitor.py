@@ -50,9 +50,13 @@ class Monitor:
             self._tidy_at = now + _TIDY_EVERY
             for tidy in self._tidiers:
                 tidy(facts)
-        if facts.mark() > mark:
-            self._edits.append(codec.writes_of(facts, facts.changed(mark)))
+        self.edited(mark)
         return report.outcomes
+
+    def edited(self, mark: int) -> None:
+        """The backend is to hear of what was written since a mark, once that is stored."""
+        if self._facts.mark() > mark:
+            self._edits.append(codec.writes_of(self._facts, self._facts.changed(mark)))
 
     def stored(self) -> None:
         """Tells the backend and those who asked, now that the edits are safe."""
