@@ -31,7 +31,8 @@ def mislead(facts: Facts, scales: Mapping[str, float]) -> None:
         type, attribute = path.split(".")
         column = facts[type][attribute]
         for id in facts[type].members:
-            column.write(id, column.data[id] * scale)
+            value = column.data[id]
+            column.write(id, tuple(item * scale for item in value) if isinstance(value, tuple) else value * scale)
 
 
 def _run(exercise: Exercise, seed: int, scales: Mapping[str, float], measure: Measure) -> Mapping[str, float]:
