@@ -1,7 +1,7 @@
 """What is installed: the apps, backends and agents of the entry points, and the shipped YAML."""
 
 import os
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
@@ -37,11 +37,6 @@ def plugin(group: Group, name: str) -> Any:
     if name not in installed(group):
         raise unknown(group.removesuffix("s"), name, installed(group), place_of(name))
     return installed(group)[name].load()
-
-
-def apps_reading(keys: Set[str]) -> list[str]:
-    """The apps that describe their objects with some of these keys of a Scenario."""
-    return [name for name in installed("apps") if keys & set(plugin("apps", name).reads)]
 
 
 def shipped_folder(folder: Folder) -> Path:

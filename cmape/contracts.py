@@ -416,8 +416,8 @@ class Gauge(NamedTuple):
 class App:
     """One use case. Importing it must stay cheap: kernels are imported where they are first called.
 
-    `populate(scenario, facts, seed)` creates, without kernels, the objects that the keys in `reads` of a Scenario
-    describe. `prepare(facts, writes)` gives those that the writes created their starting state. `warm` loads the
+    `populate(scenario, facts, seed)` creates, without kernels, what a Scenario implies beyond its
+    `objects`. `prepare(facts, writes)` gives those that the writes created their starting state. `warm` loads the
     kernels. `tidy` deletes objects that are long finished. `check` raises `InputError` for declared objects that can
     never work.
     """
@@ -427,7 +427,6 @@ class App:
     vocabulary: Vocabulary
     uses: Sequence[str] = ()
     model: Model | None = None
-    reads: Sequence[str] = ()
     populate: Callable[[ScenarioSpec, Facts, int], None] | None = None
     prepare: Callable[[Facts, Sequence[Write]], None] | None = None
     warm: Callable[[], None] | None = None

@@ -12,7 +12,7 @@ import typer
 from cmape.cli.output import print_error
 from cmape.errors import InputError
 
-_MODULES = ("offline", "routing", "lab", "operating", "slices", "learning", "distill", "admission", "reproduce")
+_MODULES = ("offline", "routing", "lab", "operating", "web", "slices", "learning", "distill", "admission", "reproduce")
 # These are run in loops and timed against other tools, so they load no other command.
 _ALONE = {"plan": ("planning",), "route": ("routing",), "what-if": ("routing",)}
 
@@ -21,7 +21,6 @@ def _application(command: str) -> typer.Typer:
     app = typer.Typer(
         help="An autopilot for networks.",
         no_args_is_help=True,
-        add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         # Without one, a lone command would be the whole program.

@@ -1,5 +1,6 @@
 """The commands that run a daemon and operate it."""
 
+import logging
 import signal
 import sys
 import time
@@ -49,6 +50,7 @@ def run(
         str | None, Option(metavar="HOST:PORT", help=f"[default: the Config's, or {state.DEFAULT_LISTEN}]")
     ] = None,
     state_dir: StateDir = None,
+    json: Annotated[bool, Option("--json", envvar="CMAPE_JSON_LOGS", help="Log one JSON object a line.")] = False,
 ) -> None:
     """Run the daemon until SIGTERM or Ctrl-C. SIGHUP reloads its files."""
     # Until the daemon has its own handlers, there is nothing to save and nothing to reload.
@@ -57,8 +59,14 @@ def run(
         signal.signal(number, lambda *_: sys.exit(0))
     from cmape.service import daemon
 
-    log_to_stderr()
-    daemon.run(config, listen, state_dir)
+    log_to_stderr(as_json=json)
+    try:
+        daemon.run(config, listen, state_dir)
+    except InputError as error:
+        if not json:
+            raise
+        logging.getLogger("cmape").error("%s", error)
+        raise typer.Exit(2) from None
 
 
 def status(url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:

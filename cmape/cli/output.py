@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 import time
+from datetime import UTC, datetime
 from typing import Any
 
 from cmape.errors import InputError
@@ -32,9 +33,18 @@ class _Line(logging.Formatter):
         return f"{when} {level}{record.message}"
 
 
-def log_to_stderr(*, virtual: bool = False, level: int = logging.INFO) -> None:
+class _JsonLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": when, "level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
+        trace = {"exception": self.formatException(record.exc_info)} if record.exc_info else {}
+        return json.dumps(line | getattr(record, "fields", {}) | trace)
+
+
+def log_to_stderr(*, virtual: bool = False, as_json: bool = False, level: int = logging.INFO) -> None:
     """Shows our log from `level`, and the libraries' warnings. With `virtual`, a line's time is its record's `at`."""
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Line(virtual))
+    handler.setFormatter(_JsonLine() if as_json else _Line(virtual))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(as_json)
     logging.getLogger("cmape").setLevel(level)

@@ -16,14 +16,16 @@ from cmape.errors import InputError
 from cmape.knowledge.errors import Unavailable
 from cmape.knowledge.ledger import log
 from cmape.knowledge.store import KnowledgeBase
-from cmape.service import settings, state
+from cmape.service import settings, state, systemd
 from cmape.service.api.app import create_app
 from cmape.service.api.connection import Connection
 from cmape.service.api.door import Door
+from cmape.service.api.logins import Caller
 from cmape.service.desk import NotReady
 from cmape.service.driver import Driver
 from cmape.service.metrics import Metrics
 from cmape.service.reload import Reloader, read
+from cmape.service.webhooks import Webhooks
 
 _STOP_WITHIN = 15.0
 # How long a busy thread keeps the interpreter from one that waits. A scrape waits for it several times.
@@ -57,10 +59,11 @@ def run(config: Path | None, listen: str | None, folder: Path | None) -> None:
         url = settings.url_of(listener, tls is not None)
         card = state.Card(url, tls.certificate if tls else None, str(located(config).absolute()) if config else None)
         stack.enter_context(_showing(card, folder, driver))
-        door = Door(settings.Token(settings.OWN_TOKEN, True, own.encode()), driver.metrics)
+        admin = settings.Token(settings.OWN_TOKEN, True, own.encode())
+        door = Door(admin, driver.metrics)
         reloader = Reloader(config, folder, files, driver, door)
         options = uvicorn.Config(
-            door.before(create_app(driver, reloader)),
+            door.before(create_app(driver, reloader, door.codes)),
             http=Connection,
             ws="none",
             lifespan="off",
@@ -75,11 +78,23 @@ def run(config: Path | None, listen: str | None, folder: Path | None) -> None:
         options.ssl = tls.context if tls else None
         what = config or "the demo"
         log.info("running %s in %s mode at %s, with its state in %s", what, files.setup.mode, url, folder)
+        if _logs_to_journal():
+            log.info("its page is %s/, and `cmape web` prints a link that logs in", url)
+        else:
+            log.info(
+                "open %s/#login=%s (it works once; `cmape web` prints another)", url, door.codes.make(Caller(admin))
+            )
         if not tls and not listener.getsockname()[0].startswith(("127.", "::1")):
             log.warning("tokens will cross the network in the clear; set api.tls in the Config")
         sys.setswitchinterval(_SWITCH_INTERVAL)
         asyncio.run(_serve(_Server(options), listener, driver, reloader))
     log.info("stopped")
+
+
+def _logs_to_journal() -> bool:
+    """Others may read the journal, so not even a short-lived code goes there. The test is that of systemd.exec(5)."""
+    stream = os.fstat(sys.stderr.fileno())
+    return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
 
 
 @contextmanager
@@ -119,15 +134,19 @@ async def _serve(server: _Server, listener: socket.socket, driver: Driver, reloa
         events.add_signal_handler(number, stop.set)
     serving = asyncio.create_task(server.serve([listener]))
     serving.add_done_callback(lambda _: stop.set())
+    webhooks = Webhooks(driver)
+    watched = asyncio.create_task(systemd.keep_informed(driver))
     driver.thread.start()
     ended = events.run_in_executor(None, driver.thread.join)
     ended.add_done_callback(lambda _: stop.set())
     await stop.wait()
+    watched.cancel()
+    systemd.notify("STOPPING=1")
     driver.stop()
     begun = driver.phase != "starting"
     await asyncio.wait([ended], timeout=_STOP_WITHIN if begun else 1.0)
     server.should_exit = True
-    await serving
+    await asyncio.gather(serving, webhooks.close())
     if driver.thread.is_alive():
         # The thread cannot be ended, and the interpreter must not be torn down under it. Nothing stored is at risk.
         log.warning("stopped without waiting for the loop, which is %s", "stuck" if begun else "starting")

@@ -19,7 +19,7 @@ from cmape.errors import InputError
 from cmape.knowledge.errors import Fenced, Unavailable
 from cmape.knowledge.ledger import log
 from cmape.knowledge.store import KnowledgeBase
-from cmape.loop import Loop
+from cmape.loop import Cycle, Loop
 from cmape.service.desk import Desk, NotReady
 from cmape.service.metrics import Metrics
 from cmape.service.scheduler import TICK, Alarm, Clock
@@ -68,7 +68,7 @@ def _keeping_lease(knowledge: KnowledgeBase, lease: float) -> Iterator[None]:
 class Driver:
     """Other threads may call `trouble`, `switch` and `stop`, read `phase` and `setup`, and go to the `desk`.
 
-    `on_lead` and `on_fenced` are called in its thread.
+    `on_lead`, `on_cycle` and `on_fenced` are called in its thread. `beat` is when that last showed that it is alive.
     """
 
     def __init__(self, setup: Setup, knowledge: KnowledgeBase, metrics: Metrics) -> None:
@@ -76,6 +76,7 @@ class Driver:
         self.phase: Phase = "starting"
         self.clock = Clock()
         self.on_lead: Callable[[], None] = lambda: None
+        self.on_cycle: list[Callable[[Loop, Cycle], None]] = []
         self.on_fenced: Callable[[], None] = lambda: None
         self.thread = threading.Thread(target=self._run, name="loop", daemon=True)
         self._alarm = Alarm()
@@ -87,7 +88,7 @@ class Driver:
         self._switches: queue.SimpleQueue[tuple[Setup, Future[None]]] = queue.SimpleQueue()
         self._stopping = threading.Event()
         self._trouble = "the daemon is starting"
-        self._beat = time.monotonic()
+        self.beat = time.monotonic()
         self._high_water = -math.inf
         metrics.ready.set_function(lambda: not self.trouble())
         metrics.leader.set_function(knowledge.leading)
@@ -96,7 +97,7 @@ class Driver:
 
     def trouble(self) -> str:
         """Why the daemon is not ready, or nothing."""
-        silent = time.monotonic() - self._beat
+        silent = time.monotonic() - self.beat
         return self._trouble or (f"the loop has been stuck for {silent:.0f} s" if silent > self._lease else "")
 
     def acquire(self) -> bool:
@@ -117,7 +118,8 @@ class Driver:
         self._alarm.start()
         back_off = _FIRST_BACK_OFF
         while not self._stopping.is_set():
-            began, pause = time.monotonic(), _ASK_FOR_LEASE_EVERY
+            self.beat = began = time.monotonic()
+            pause = _ASK_FOR_LEASE_EVERY
             try:
                 self._take_turn()
             except Fenced as error:
@@ -194,8 +196,10 @@ class Driver:
             self._high_water = now + TICK
             loop.ledger.remember(assembly.HIGH_WATER, self._high_water)
         cycle = loop.cycle(now)
-        self._beat = time.monotonic()
+        self.beat = time.monotonic()
         self.metrics.count(cycle)
+        for listener in self.on_cycle:
+            listener(loop, cycle)
         if trouble := loop.ledger.trouble:
             if not self._trouble:
                 self.metrics.errors.labels("database").inc()

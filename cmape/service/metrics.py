@@ -101,6 +101,9 @@ class Metrics:
             ["intent", "result"],
             **own,
         )
+        self.notices = Counter(
+            "webhook_events", "Events that were `sent` to a webhook, or `lost`.", ["webhook", "result"], **own
+        )
         self.requests = Counter("http_requests", "Answers of the API, by status code.", ["code"], **own)
         ProcessCollector(**own)
         self._registry.register(self)
@@ -145,6 +148,7 @@ class Metrics:
         for name in self._names:
             for status in ("done", "undone", "failed"):
                 self.changes.labels(name, status)
+            self.events.labels("breaker", name)
         self.forget()
 
     def forget(self) -> None:

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from sqlalchemy import URL
 
 from cmape.errors import InputError
-from cmape.language.documents.config import ConfigSpec, SecretSpec, TlsSpec, host_and_port
+from cmape.language.documents.config import ConfigSpec, TlsSpec, host_and_port
 from cmape.language.documents.files import beside
 from cmape.language.documents.secrets import read_secret
+from cmape.language.documents.servers import SecretSpec
 from cmape.language.documents.text import Source, place_of
 from cmape.service import state
 
@@ -57,6 +58,10 @@ def check_no_secret_is_kept(config: ConfigSpec, sources: Sequence[Source]) -> No
     if secret and any(str(url) in source.text for source in sources):
         cause = "this file is kept in the history, so it must hold no password; write `database: {env: NAME}`"
         raise InputError(cause, place_of(url))
+    for hook in config.webhooks.values():
+        if isinstance(hook.url, str) and any(str(hook.url) in source.text for source in sources):
+            cause = "this file is kept in the history, and a webhook's URL may be a secret; write `url: {env: NAME}`"
+            raise InputError(cause, place_of(hook.url))
 
 
 def named_tokens(config: ConfigSpec) -> list[Token]:

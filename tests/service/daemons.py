@@ -69,7 +69,9 @@ class Daemon:
             self.process = subprocess.Popen(
                 command, cwd=self.folder, env=_environment(self.env), stdout=log, stderr=log
             )
-        started = self.wait_for(lambda: re.search(r" at (http\S+), with its state in (.+)\n", self.log[earlier:]))
+        started = self.wait_for(
+            lambda: re.search(r' at (http\S+), with its state in ([^"\n]+)["\n]', self.log[earlier:])
+        )
         self.url, state = started[1], self.folder / started[2]
         self.token = self.env.get("CMAPE_TOKEN") or (state / "token").read_text().strip()
         trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

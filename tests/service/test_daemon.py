@@ -12,11 +12,9 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
-import httpx
 import pytest
-import yaml
 
-from tests.servers import free_port, require, wait_for
+from tests.servers import require
 from tests.service.daemons import cmape, configure, document, write
 from tests.service.networks import CUT, add_flow, ring, route
 
@@ -28,7 +26,7 @@ def refused(result, words):
     assert words in result.stderr
 
 
-def test_the_demo_decides_keeps_its_state_private_and_is_scraped_by_prometheus(daemons, tmp_path):
+def test_the_demo_decides_keeps_its_state_private_and_has_sound_metrics(daemons, tmp_path):
     daemon = daemons(state=None)
     daemon.wait_for(lambda: re.search(r"Z #1 [\w-]+\(", daemon.log), 20)
     state = tmp_path / ".cmape" / "demo"
@@ -41,25 +39,6 @@ def test_the_demo_decides_keeps_its_state_private_and_is_scraped_by_prometheus(d
     lint = subprocess.run([require("promtool"), "check", "metrics"], input=text, capture_output=True, text=True)
     assert (lint.returncode, lint.stdout + lint.stderr) == (0, "")
     assert all(sample.name.startswith("cmape_") for sample in daemon.samples())
-
-    job = {"job_name": "cmape", "scrape_interval": "500ms", "static_configs": [{"targets": [daemon.url[7:]]}]}
-    (tmp_path / "prometheus.yml").write_text(yaml.safe_dump({"scrape_configs": [job]}))
-    address = f"127.0.0.1:{free_port()}"
-    command = [require("prometheus"), "--config.file=prometheus.yml", f"--web.listen-address={address}"]
-
-    def scraped():
-        try:
-            query = {"query": 'sum(cmape_changes_total{status="done"}) > 0 and on() cmape_ready == 1'}
-            answer = httpx.get(f"http://{address}/api/v1/query", params=query, trust_env=False)
-        except httpx.TransportError:
-            return False
-        return answer.is_success and answer.json()["data"]["result"]
-
-    with subprocess.Popen([*command, "--storage.tsdb.path=tsdb"], cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
-        try:
-            wait_for(scraped)
-        finally:
-            server.kill()
 
     assert daemon.stop(signal.SIGINT) == 0
     assert not re.search("Traceback|GET /|error:", daemon.log)

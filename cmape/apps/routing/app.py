@@ -24,7 +24,6 @@ APP = App(
     "Keeps flows on live paths with room, relieves congestion and drains links and nodes.",
     Vocabulary(TYPES, RECORDS, FUNCTIONS, TRIGGERS),
     model=FairSharing(),
-    reads=("topology", "nodes", "flows"),
     populate=populate,
     prepare=prepare,
     warm=_warm,

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from cmape import catalogue
 from cmape.backends.external.alerts import Alert
 from cmape.backends.external.bindings import Bindings
 from cmape.backends.external.errands import Errands, Survey
@@ -48,7 +47,7 @@ class ExternalBackend:
 
     @property
     def uses(self) -> Sequence[str]:
-        return catalogue.apps_reading(self._scenario.model_fields_set) if self._scenario else ()
+        return self._scenario.apps if self._scenario else ()
 
     def declare(self, domain: Domain, apps: Sequence[App], facts: Facts, objects: Objects) -> None:
         for app in apps:

@@ -10,9 +10,9 @@ from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
 from cmape.backends.external.answers import MOST_BYTES, Failure
-from cmape.backends.external.options import Secret
 from cmape.backends.external.servers import reveal
 from cmape.errors import InputError
+from cmape.language.documents.servers import Secret
 
 # The rest of the daemon's environment holds its secrets.
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "TZ", "SSH_AUTH_SOCK")

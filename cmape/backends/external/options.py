@@ -1,54 +1,15 @@
 """The `backend` keys of a Config for the external backend."""
 
-import re
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, model_validator
 
 from cmape.errors import InputError
-from cmape.language.documents.config import SecretSpec
 from cmape.language.documents.fields import Count, Duration, Expression, Flag, Many, Period, Spec, Word
+from cmape.language.documents.servers import ServerSpec, Setting, check_names
 from cmape.language.documents.text import place_of
 
 METHODS = ("get", "post", "put", "patch", "delete")
-_CREDENTIAL = re.compile("authorization|cookie|token|secret|password|api[-_]?key", re.IGNORECASE)
-
-
-class Secret(SecretSpec):
-    """`prefix` is put before it, as in `Bearer `."""
-
-    prefix: str = ""
-
-
-def _text_or_secret(node: Any) -> str | Secret:
-    return node if isinstance(node, str) else Secret.model_validate(node)
-
-
-Setting = Annotated[str | Secret, PlainValidator(_text_or_secret)]
-
-
-def _check_names(settings: dict[str, Any], pattern: str, what: str) -> None:
-    for name, value in settings.items():
-        if not re.fullmatch(pattern, name):
-            raise InputError(f"{name[:80]!r} cannot name {what}", place_of(name))
-        if isinstance(value, str) and _CREDENTIAL.search(name) and not name.lower().endswith("file"):
-            cause = f"{name} is a secret, which a Config must not hold; write {{file: PATH}} or {{env: NAME}}"
-            raise InputError(cause, place_of(name))
-
-
-class ServerSpec(Spec):
-    url: Setting
-    headers: dict[Word, Setting] = Field(default_factory=dict)
-    user: Word | None = None
-    password: Annotated[SecretSpec | None, PlainValidator(lambda node: Secret.model_validate(node))] = None
-    ca: Word | None = None
-
-    @model_validator(mode="after")
-    def _well_formed(self) -> Self:
-        _check_names(self.headers, r"[A-Za-z0-9_.-]+", "a header")
-        if (self.user is None) != (self.password is None):
-            raise InputError("`user` and `password` go together", self.place)
-        return self
 
 
 class CallSpec(Spec):
@@ -81,8 +42,8 @@ class CallSpec(Spec):
             raise InputError(cause, place_of(self.run))
         if (self.server or self.headers) if self.run else self.env:
             raise InputError("`server` and `headers` are for a request, and `env` is for a command", self.place)
-        _check_names(self.headers, r"[A-Za-z0-9_.-]+", "a header")
-        _check_names(self.env, r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable")
+        check_names(self.headers, r"[A-Za-z0-9_.-]+", "a header")
+        check_names(self.env, r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable")
         return self
 
 

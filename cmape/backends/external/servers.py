@@ -11,10 +11,10 @@ from typing import NamedTuple
 import httpx
 
 from cmape.backends.external.answers import MOST_BYTES, Failure
-from cmape.backends.external.options import Secret, ServerSpec
 from cmape.errors import InputError, Place, unknown
 from cmape.language.documents.files import beside
 from cmape.language.documents.secrets import read_secret
+from cmape.language.documents.servers import Secret, ServerSpec
 from cmape.language.documents.text import place_of
 
 

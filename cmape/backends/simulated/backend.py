@@ -75,7 +75,7 @@ class SimulatedBackend:
 
     @property
     def uses(self) -> Sequence[str]:
-        return catalogue.apps_reading(self.scenario.spec.model_fields_set)
+        return self.scenario.spec.apps
 
     def declare(self, domain: Domain, apps: Sequence[App], facts: Facts, objects: Objects) -> None:
         spec = with_traffic(self.scenario.spec, objects, self._seed)

@@ -1,9 +1,9 @@
 """The shape of a Config."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator
 
 from cmape.errors import InputError
 from cmape.language.documents.fields import (
@@ -20,6 +20,7 @@ from cmape.language.documents.fields import (
     one_of,
 )
 from cmape.language.documents.policies import ModeName
+from cmape.language.documents.servers import SecretSpec, ServerSpec
 from cmape.language.documents.text import place_of
 from cmape.language.types import DURATION
 
@@ -52,19 +53,6 @@ class ModelsSpec(Spec):
     fall_back: Flag = True
 
 
-class SecretSpec(Spec):
-    """Where a secret is kept: in a file, or in an environment variable."""
-
-    file: Word | None = None
-    env: Word | None = None
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (self.file is None) == (self.env is None):
-            raise InputError("a secret comes from exactly one of `file` and `env`", self.place)
-        return self
-
-
 class TokenSpec(SecretSpec):
     access: Annotated[Literal["read", "write"], one_of("read", "write")] = "read"
 
@@ -83,6 +71,13 @@ class ApiSpec(Spec):
     max_rate: Count = 10_000
 
 
+NOTICES = ("approval", "failure", "breaker")
+
+
+class WebhookSpec(ServerSpec):
+    events: Many[Annotated[str, one_of(*NOTICES)]] = Field(default_factory=lambda: list(NOTICES))
+
+
 def _url_or_secret(node: Any) -> str | SecretSpec:
     return node if isinstance(node, str) else SecretSpec.model_validate(node)
 
@@ -95,6 +90,7 @@ class ConfigSpec(Spec):
     lease: Annotated[float, number(DURATION, 3, 3600)] = 10.0
     listen: Annotated[Word, AfterValidator(_address)] | None = None
     api: ApiSpec = Field(default_factory=ApiSpec.model_construct)
+    webhooks: dict[Word, WebhookSpec] = Field(default_factory=dict)
     objects: Objects = Field(default_factory=dict)
     uses: Many[Word] | None = None
     domains: Many[Word] | None = None

@@ -102,12 +102,18 @@ class CountersSpec(WindowSpec):
     chance: Share = 0.0
 
 
+class UnobservedSpec(Spec):
+    kind: Word
+    attribute: Word
+
+
 FAULTS: dict[str, type[Spec]] = {
     **dict.fromkeys(("refused-step", "slow-step", "unanswered-step", "lost-step", "partial-step"), StepFaultSpec),
     **dict.fromkeys(("lost-observation", "late-observation", "reordered-observation"), ObservationFaultSpec),
     **dict.fromkeys(("silent-object", "tampering"), EventFaultSpec),
     "silent-backend": SilenceSpec,
     "counters": CountersSpec,
+    "unobserved": UnobservedSpec,
 }
 
 
@@ -132,3 +138,8 @@ class ScenarioSpec(Spec):
     hidden: Many[HiddenSpec] = Field(default_factory=list)
     faults: Many[Annotated[Spec, Reader(_fault, takes=ByKey("kind", FAULTS))]] = Field(default_factory=list)
     full_poll_every: Period = 30.0
+
+    @property
+    def apps(self) -> list[str]:
+        """Those whose types its keys need."""
+        return ["routing"] if self.model_fields_set & {"topology", "nodes", "flows"} else []

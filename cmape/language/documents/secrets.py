@@ -3,8 +3,8 @@
 import os
 
 from cmape.errors import InputError
-from cmape.language.documents.config import SecretSpec
 from cmape.language.documents.files import beside
+from cmape.language.documents.servers import SecretSpec
 from cmape.language.documents.text import Source, place_of
 
 
