@@ -10,9 +10,11 @@ from typing import Any
 
 import orjson
 
+from cmape.analyze.baselines import baselines_of
 from cmape.analyze.damping import Damping
 from cmape.analyze.subjects import subjects_of
 from cmape.analyze.tracker import MEMORY, Tracker
+from cmape.analyze.updates import Updater
 from cmape.contracts import OPEN, Change, Setback, Violation
 from cmape.errors import InputError
 from cmape.knowledge.ledger import Ledger
@@ -34,6 +36,8 @@ class Analyzer:
         changes: Iterable[Change],
     ) -> None:
         self._facts, self._ledger = facts, ledger
+        self.baselines = baselines_of(facts, ledger, memory)
+        self._updaters = [Updater(update, facts, ledger) for update in facts.schema.updates]
         self._damping = Damping(list(intents), ledger, memory)
         self.trackers = {
             name: Tracker(intent, facts, ledger, stale_after, self._damping.held_until)
@@ -60,6 +64,20 @@ class Analyzer:
     def notice(self, delta: Delta) -> None:
         for tracker in self.trackers.values():
             tracker.notice(delta)
+        for baselines in self.baselines:
+            baselines.notice(delta)
+        for updater in self._updaters:
+            updater.notice(delta)
+
+    def keep_up(self, now: float) -> None:
+        """Writes what follows from the past of the facts: first the baselines, and then each `update` in turn."""
+        mark = self._facts.mark()
+        for baselines in self.baselines:
+            baselines.refresh(now)
+        moved = self._facts.written(mark)
+        for updater in self._updaters:
+            updater.notice(moved)
+            updater.refresh()
 
     def retry(self, violations: Iterable[Violation]) -> None:
         """What these were waiting for has come."""
@@ -202,7 +220,9 @@ class Analyzer:
         self.trackers[intent].forgive()
 
     def due(self, may_start: Callable[[str], bool], now: float) -> float:
-        due = math.inf
+        if any(each.dirty for each in self.baselines) or any(each.dirty for each in self._updaters):
+            return now
+        due = min((baselines.agenda.first() for baselines in self.baselines), default=math.inf)
         for name, tracker in self.trackers.items():
             if tracker.dirty or tracker.unread or (tracker.ready and may_start(name)):
                 return now

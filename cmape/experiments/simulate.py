@@ -154,7 +154,7 @@ class Simulation:
 
 
 def _attributes(facts: Facts, type: str) -> list[str]:
-    names = [column.field.name for column in facts[type].stored]
+    names = [column.field.name for column in facts[type].stored if not column.field.declared.update]
     return [name for name in names if name != "last_seen" and not name.startswith("_")]
 
 

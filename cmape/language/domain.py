@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from cmape.errors import InputError, unknown
-from cmape.language import codec, digest, recursion, unmet
+from cmape.language import codec, digest, recursion, unmet, upkeep
 from cmape.language.bindings import compile_binder
 from cmape.language.documents.files import Document
 from cmape.language.documents.runbooks import (
@@ -44,7 +44,11 @@ class Domain:
 
     def __init__(self, vocabularies: Sequence[Vocabulary], documents: Sequence[Document[DomainSpec]]) -> None:
         self.documents = documents
-        self.schema = Schema([*vocabularies, *(_vocabulary(document.spec) for document in documents)])
+        declared = [*vocabularies, *(_vocabulary(document.spec) for document in documents)]
+        baselines = {path: spec for document in documents for path, spec in document.spec.baselines.items()}
+        self.schema = Schema([*declared, upkeep.baseline_attributes(baselines, declared)])
+        self.schema.baselines = [upkeep.compile_baseline(self.schema, *each) for each in baselines.items()]
+        self.schema.updates = upkeep.compile_updates(self.schema)
         self.scope = Scope(self.schema)
         self.objects: list[Objects] = [document.spec.objects for document in documents]
         self.actions: dict[str, Action] = {}
@@ -215,4 +219,5 @@ def _attribute(spec: AttributeSpec) -> Attribute:
         return Attribute(spec.type, "derived", description=spec.description, formula=spec.derived)
     if isinstance(spec.default, dict):
         raise InputError("a default is a single value or a list", place_of(spec.default))
-    return Attribute(spec.type, spec.kind, None if is_null(spec.default) else spec.default, spec.description)
+    default = None if is_null(spec.default) else spec.default
+    return Attribute(spec.type, spec.kind, default, spec.description, update=spec.update, after=spec.after)

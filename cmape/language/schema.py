@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cmape.errors import InputError, unknown
 from cmape.language import converters
@@ -15,6 +15,9 @@ from cmape.language.documents.text import place_of
 from cmape.language.types import SCALARS, Type, list_of, optional
 from cmape.language.values import read_value
 from cmape.language.vocabulary import Attribute, Function, Ownership, Record, Vocabulary
+
+if TYPE_CHECKING:
+    from cmape.language.upkeep import Baseline, Update
 
 RESERVED = frozenset(["now", "old", "inf", "true", "false", "null", "none"])
 MAX_TYPE_LENGTH = 200
@@ -95,6 +98,9 @@ class Schema:
         self.types: dict[str, dict[str, Field]] = {str(name): {} for each in vocabularies for name in each.types}
         self.records: dict[str, Type] = {}
         self.columns: list[Field] = []
+        # What analyze keeps up. A Domain compiles these.
+        self.baselines: list[Baseline] = []
+        self.updates: list[Update] = []
         self.functions: dict[str, Function] = {f.name: f for each in vocabularies for f in each.functions}
         for record in (record for each in vocabularies for record in each.records):
             fields = {name: self.type(text) for name, text in record.fields.items()}
@@ -127,7 +133,10 @@ class Schema:
                     raise InputError(f"{known} is already declared as {known.type}", place_of(name))
                 # `observed` is what an attribute is when nothing is said.
                 same_kind = known.kind == new.kind or (known.kind, new.kind) == ("desired", "observed")
-                if not same_kind or known.declared.formula != declared.formula:
+                if not same_kind or (known.declared.formula, known.declared.update) != (
+                    declared.formula,
+                    declared.update,
+                ):
                     raise InputError(
                         f"{known} is already declared, as {known.kind}; choose another name", place_of(name)
                     )

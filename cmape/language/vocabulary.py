@@ -31,7 +31,7 @@ class Attribute:
 
     A derived attribute is a `formula` over `self`; or the `inverse` of `Type.attribute`, which lists the objects
     that refer to this one; or else a column that a `Trigger` keeps up from its blank value. A name that starts with
-    `_` is the app's own.
+    `_` is the app's own. An observed attribute with an `update` is written by analyze in place of the backend.
     """
 
     type: str
@@ -41,6 +41,8 @@ class Attribute:
     formula: str | None = None
     inverse: str | None = None
     booking: Booking | None = None
+    update: str | None = None
+    after: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

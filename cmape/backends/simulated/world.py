@@ -101,7 +101,8 @@ class World:
         return Write("set", *key, {name: row[name] for name in attributes if name in row})
 
     def observed(self, type: str) -> list[str]:
-        return [column.field.name for column in self.facts[type].stored if column.field.kind == "observed"]
+        fields = (column.field for column in self.facts[type].stored)
+        return [field.name for field in fields if field.kind == "observed" and not field.declared.update]
 
     def measure_all(self) -> list[Write]:
         """Every observed attribute of every object but the foreign ones."""

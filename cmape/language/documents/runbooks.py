@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from cmape.errors import InputError
 from cmape.language.documents.fields import (
     MAY_BE_EMPTY,
     Amount,
+    Count,
     Duration,
     Expression,
     Flag,
@@ -17,13 +18,14 @@ from cmape.language.documents.fields import (
     Objects,
     Period,
     Reader,
+    Share,
     Spec,
     Word,
     number,
     one_of,
 )
 from cmape.language.documents.text import Items, Text, place_of
-from cmape.language.types import FLOAT
+from cmape.language.types import DURATION, FLOAT, INT
 
 
 class AttributeSpec(Spec):
@@ -31,7 +33,27 @@ class AttributeSpec(Spec):
     default: Any = None
     kind: Annotated[Literal["observed", "desired"], one_of("observed", "desired")] = "observed"
     derived: Expression | None = None
+    update: Expression | None = None
+    after: Many[Expression] = Field(default_factory=list)
     description: str = ""
+
+    @model_validator(mode="after")
+    def _one_writer(self) -> Self:
+        if (self.update is None) == bool(self.after):
+            raise InputError("`update` and `after` go together: the new value, and what must change first", self.place)
+        if self.update is not None and (self.derived is not None or self.kind == "desired"):
+            raise InputError("an attribute with `update` is neither `derived` nor desired", self.place)
+        return self
+
+
+class BaselineSpec(Spec):
+    period: Annotated[float, number(DURATION, 10, 366 * 86_400)] = 86_400.0
+    slots: Annotated[int, number(INT, 1, 1000)] = 48
+    warm_up: Period = 600.0
+    threshold: Annotated[float, number(FLOAT, 0, above=True)] = 4.0
+    tolerance: Share = 0.1
+    least: Annotated[float, number(FLOAT, 0, 1e100)] = 0.0
+    accept_after: Count = 3
 
 
 def _attribute(node: Any) -> Any:
@@ -123,6 +145,7 @@ class TaskSpec(Spec):
 class DomainSpec(Spec):
     uses: Many[Word] = Field(default_factory=list)
     types: dict[Word, Annotated[dict[Word, _Attribute], MAY_BE_EMPTY]] = Field(default_factory=dict)
+    baselines: dict[Word, Annotated[BaselineSpec, MAY_BE_EMPTY]] = Field(default_factory=dict)
     objects: Objects = Field(default_factory=dict)
     actions: dict[Word, Annotated[ActionSpec, MAY_BE_EMPTY]] = Field(default_factory=dict)
     tasks: dict[Word, TaskSpec] = Field(default_factory=dict)
