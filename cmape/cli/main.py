@@ -12,12 +12,24 @@ import typer
 from cmape.cli.output import print_error
 from cmape.errors import InputError
 
-_MODULES = ("offline", "routing", "lab", "operating", "web", "slices", "learning", "distill", "admission", "reproduce")
+_MODULES = (
+    "offline",
+    "routing",
+    "lab",
+    "operating",
+    "web",
+    "slices",
+    "bill",
+    "learning",
+    "distill",
+    "admission",
+    "reproduce",
+)
 # These are run in loops and timed against other tools, so they load no other command.
 _ALONE = {"plan": ("planning",), "route": ("routing",), "what-if": ("routing",)}
 
 
-def _application(command: str) -> typer.Typer:
+def application(command: str = "") -> typer.Typer:
     app = typer.Typer(
         help="An autopilot for networks.",
         no_args_is_help=True,
@@ -45,7 +57,7 @@ def main() -> None:
         try:
             if sys.argv[1:2] == ["plan"]:
                 import_module("cmape.cli.planning").run_if_plain(sys.argv[2:])
-            _application("".join(sys.argv[1:2]))()
+            application("".join(sys.argv[1:2]))()
         finally:
             sys.stdout.flush()
     except InputError as error:

@@ -1,7 +1,9 @@
 """A network's nodes and links, and the demands on it, by name."""
 
+import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -59,6 +61,7 @@ class Topology:
     links: tuple[Link, ...]
     notes: tuple[str, ...] = field(default=(), compare=False)
     unstated: int = field(default=0, compare=False)  # how many links have an assumed capacity
+    positions: Mapping[str, tuple[float, float]] = field(default_factory=dict, compare=False)  # east and north
 
     def islands(self) -> dict[str, str]:
         """For each node, one that stands for all that it is connected to."""
@@ -119,7 +122,21 @@ def from_topohub(name: str, capacity: float | None = None) -> Topology:
         )
         for edge in graph["edges"]
     ]
-    return replace(from_links(links, labels), notes=tuple(no_speed(len(links), capacity)), unstated=len(links))
+    positions = {nodes[node["id"]]: tuple(node["pos"]) for node in graph["nodes"] if "pos" in node}
+    notes = tuple(no_speed(len(links), capacity))
+    return replace(from_links(links, labels), notes=notes, unstated=len(links), positions=positions)
+
+
+def positions_of(coordinates: Iterable[tuple[str, str, str]]) -> dict[str, tuple[float, float]]:
+    """From each node's name, east and north. They only serve the map, so those that make no sense are left out."""
+    positions = {}
+    for name, *texts in coordinates:
+        with suppress(ValueError):
+            east, north = map(float, texts)
+            # Files give 0, 0 for a node whose place is not known.
+            if (east or north) and math.isfinite(east + north):
+                positions[name] = east, north
+    return positions
 
 
 def no_speed(links: int, capacity: float | None) -> list[str]:

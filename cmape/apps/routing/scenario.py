@@ -30,6 +30,8 @@ def populate(scenario: ScenarioSpec, facts: Facts, seed: int) -> None:
         log.warning("%s with another capacity each way: using the lesser for both", counted(uneven, "link"))
     names = dict.fromkeys([*(node.name for node in scenario.nodes), *topology.nodes])
     nodes = {name: facts["Node"].find(name) or facts.create("Node", name) for name in names}
+    for name, position in topology.positions.items():
+        facts["Node"]["position"].write(nodes[name], position)
     links = [facts.create("Link", link.name, _link(link, nodes)) for link in topology.links]
     for place, demand in enumerate(traffic.demands):
         values = _flow(demand, nodes)

@@ -32,6 +32,7 @@ TYPES = {
     "Node": {
         "up": Attribute("bool", default=True),
         "fails_over": Attribute("bool", default=False, description="it switches to a flow's backup by itself"),
+        "position": Attribute("list[float]", "desired", description="on the map: longitude and latitude, or x and y"),
         **_DRAIN,
         "flows": Attribute("list[Flow]", "derived", description="the flows that touch it", inverse="Flow.paths"),
         "hosted": derived("int", "how many functions other apps have placed on it"),

@@ -13,6 +13,7 @@ from cmape.network.topology import Link, Topology, counted
 from cmape.network.units import parse
 
 _EARTH_RADIUS = 6371.0
+_NORTH, _EAST = ("latitude", "lat"), ("longitude", "lon")
 _OC1 = 51.84e6
 _SPEED_IN_WORDS = re.compile(
     r"\b(OC|STM)[- ]?(\d{1,4})c?\b|(?<![\w.,<>-])(\d{1,4}(?:\.\d{1,3})?) ?([KMGT])b(?:ps|it/s|/s)\b", re.IGNORECASE
@@ -80,7 +81,8 @@ def topology_of(nodes: Sequence[Element], edges: Sequence[Element], directed: bo
     if directed and len(duplex := paired(links)) < len(links):
         links = duplex
     topology = model.from_links(links, names.values())
-    return replace(topology, notes=(*notes, *topology.notes), unstated=guessed + unknown)
+    positions = model.positions_of((names[id], node.text(*_EAST), node.text(*_NORTH)) for id, node in by_id.items())
+    return replace(topology, notes=(*notes, *topology.notes), unstated=guessed + unknown, positions=positions)
 
 
 def _weights(edges: Sequence[Element]) -> list[int | None] | None:
@@ -119,7 +121,7 @@ def _delay(edge: Element, a: Element, b: Element) -> float | None:
         if (delay := edge.amount(text, "duration")) < 0 or (delay >= 1 and text[-1].isdigit()):
             raise InputError(f"the delay {text!r} is negative or has no unit; write it as in 2 ms", edge.place)
         return delay
-    texts = [(node, node.text(*names)) for node in (a, b) for names in (("latitude", "lat"), ("longitude", "lon"))]
+    texts = [(node, node.text(*names)) for node in (a, b) for names in (_NORTH, _EAST)]
     if not all(text for _, text in texts):
         return None
     north, east, other_north, other_east = (math.radians(node.amount(text, "float")) for node, text in texts)

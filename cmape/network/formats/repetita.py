@@ -5,12 +5,13 @@ The files state no unit of rate, so rates are taken as they are written. Delays 
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cmape.errors import InputError, Place
 from cmape.network.formats.directed import paired
 from cmape.network.table import read_text
-from cmape.network.topology import HIGHEST_WEIGHT, Demand, Link, Topology, distinct, from_links
+from cmape.network.topology import HIGHEST_WEIGHT, Demand, Link, Topology, distinct, from_links, positions_of
 
 _COLUMNS = {"NODES": "label x y", "EDGES": "label src dest weight bw delay", "DEMANDS": "label src dest bw"}
 
@@ -69,7 +70,9 @@ class _Reader:
 
 def read_graph(path: Path) -> Topology:
     reader, edges = _Reader(path), []
-    nodes = _by_number(distinct([cells[0] for cells in reader.section("NODES")]))
+    rows = list(reader.section("NODES"))
+    nodes = _by_number(distinct([cells[0] for cells in rows]))
+    positions = positions_of((name, x, y) for name, (_, x, y) in zip(nodes.values(), rows, strict=True))
     for label, source, target, weight, bw, delay in reader.section("EDGES"):
         metric, capacity = reader.number("weight", weight), reader.number("bw", bw)
         if not (metric.is_integer() and 1 <= metric <= HIGHEST_WEIGHT):
@@ -80,7 +83,8 @@ def read_graph(path: Path) -> Topology:
         edges.append(Link(label, *ends, capacity, reader.number("delay", delay) * 1e-6, int(metric)))
     reader.end("EDGES")
     names = distinct([edge.name for edge in edges])
-    return from_links(paired(edge._replace(name=name) for edge, name in zip(edges, names, strict=True)), nodes.values())
+    links = paired(edge._replace(name=name) for edge, name in zip(edges, names, strict=True))
+    return replace(from_links(links, nodes.values()), positions=positions)
 
 
 def read_demands(path: Path, names: Sequence[str]) -> list[Demand]:

@@ -8,16 +8,29 @@ from fastapi.exceptions import RequestValidationError
 
 from cmape.errors import InputError
 from cmape.knowledge.errors import Unavailable
-from cmape.service.api import alerts, changes, drains, facts, flows, intents, models, operation, slices
+from cmape.service.api import (
+    alerts,
+    changes,
+    drains,
+    facts,
+    flows,
+    intents,
+    invoices,
+    logins,
+    models,
+    operation,
+    slices,
+)
 from cmape.service.api.wire import Problem, reply
 from cmape.service.desk import NotReady
 from cmape.service.driver import Driver
 from cmape.service.reload import Reloader
+from cmape.service.web import page
 
 _CAUSES = {"extra_forbidden": "there is no such field", "json_invalid": "this is not JSON", "missing": "it is missing"}
 
 
-def create_app(driver: Driver, reloader: Reloader) -> FastAPI:
+def create_app(driver: Driver, reloader: Reloader, codes: logins.Codes) -> FastAPI:
     app = FastAPI(
         title="cmape",
         version=version("cmape"),
@@ -35,9 +48,11 @@ def create_app(driver: Driver, reloader: Reloader) -> FastAPI:
         },
     )
     operation.add_probes(app.router, driver)
-    for resource in (slices, flows, intents, changes, facts, drains, models, alerts):
+    for resource in (slices, invoices, flows, intents, changes, facts, drains, models, alerts):
         resource.add_routes(app.router, driver)
     operation.add_routes(app.router, driver, reloader)
+    logins.add_routes(app.router, codes)
+    page.add_routes(app.router, driver)
     generate = app.openapi
 
     def with_security() -> dict[str, Any]:

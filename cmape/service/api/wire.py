@@ -91,4 +91,4 @@ def time_or_none(moment: float) -> float | None:
 
 
 def who(request: Request) -> str:
-    return str(request.scope["who"])
+    return str(request.scope["caller"].name)

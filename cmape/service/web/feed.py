@@ -1,0 +1,60 @@
+"""What the page follows from one poll to the next: the changes that have moved, and the slices' profit."""
+
+import math
+import secrets
+import time
+from collections import deque
+from typing import Any
+
+from cmape.contracts import Change
+from cmape.loop import Cycle, Loop
+from cmape.service.api.changes import summary
+from cmape.service.metrics import Metrics
+
+_CHANGES_KEPT, _NAMES_SHOWN = 100, 3
+_WATCHED_FOR = 10.0
+_SAMPLE_EVERY, _SAMPLES_KEPT = 5.0, 360
+
+
+def brief(change: Change) -> dict[str, Any]:
+    """Small, however many objects the change is about."""
+    return summary(change) | {"subject": change.subject[:_NAMES_SHOWN], "subjects": len(change.subject)}
+
+
+def gauges(metrics: Metrics) -> dict[str, dict[str, float]]:
+    """The apps' gauges as they were last read, by name and then by their labels' values."""
+    return {
+        family.name.removeprefix("cmape_"): {",".join(each.labels.values()): each.value for each in family.samples}
+        for family in metrics.collect()
+        if "link" not in (family.samples[0].labels if family.samples else ())
+    }
+
+
+class Feed:
+    """For the loop's thread. It describes changes only while a page is open, so otherwise it costs next to nothing."""
+
+    def __init__(self, metrics: Metrics) -> None:
+        self.profit: deque[tuple[float, float]] = deque(maxlen=_SAMPLES_KEPT)
+        self._metrics = metrics
+        self._moved: deque[dict[str, Any]] = deque(maxlen=_CHANGES_KEPT)
+        # It starts anywhere, so that a mark from before a restart means nothing. JavaScript's integers have 53 bits.
+        self._mark = secrets.randbits(50)
+        self._asked = self._sampled = -math.inf
+
+    def note(self, _: Loop, cycle: Cycle) -> None:
+        now = time.monotonic()
+        self._mark += len(cycle.news.changes)
+        if now < self._asked + _WATCHED_FOR:
+            self._moved.extend(map(brief, cycle.changes[-_CHANGES_KEPT:]))
+        else:
+            self._moved.clear()
+        if now >= self._sampled + _SAMPLE_EVERY:
+            self._sampled = now
+            if profit := gauges(self._metrics).get("slice_profit_per_minute"):
+                self.profit.append((time.time(), profit[""]))
+
+    def since(self, mark: int | None) -> dict[str, Any]:
+        """The next `mark`, and the changes that `moved` after this one, in order; None if not all are known."""
+        self._asked = time.monotonic()
+        first = -1 if mark is None else len(self._moved) - (self._mark - mark)
+        return {"mark": self._mark, "moved": list(self._moved)[first:] if 0 <= first <= len(self._moved) else None}
