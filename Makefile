@@ -6,7 +6,7 @@ PACKAGING := setup.cfg pyproject.toml constraints.txt
 EXTRAS := import configparser; c = configparser.ConfigParser(); c.read("setup.cfg"); \
 	print(*c["options.extras_require"], sep=",")
 
-.PHONY: run install test lint bench
+.PHONY: run install test lint bench docs
 
 run: .venv/.run
 	@exec $(BIN)/cmape run $(ARGS)
@@ -24,6 +24,9 @@ lint: .venv/.all
 
 bench: .venv/.all
 	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: .venv/.run
+	$(BIN)/python docs/generate.py
 
 # pip is the last thing that venv writes, so a half-made environment is made again.
 $(BIN)/pip:

@@ -105,17 +105,34 @@ class AlertSpec(JoinSpec):
 
 
 class Options(Spec):
-    scenario: Word | None = None
-    servers: dict[Word, ServerSpec] = Field(default_factory=dict)
-    inventory: dict[Word, InventorySpec] = Field(default_factory=dict)
-    queries: dict[Word, QuerySpec] = Field(default_factory=dict)
-    alerts: dict[Word, AlertSpec] = Field(default_factory=dict)
-    actions: dict[Word, Many[StepSpec]] = Field(default_factory=dict)
-    state: dict[Word, Many[StateSpec]] = Field(default_factory=dict)
-    query_every: Period = 10.0
-    list_every: Period = 300.0
-    lag: Duration = 15.0
-    # Alertmanager repeats a notification every 4 hours by default.
-    alerts_repeat_within: Period = 5 * 3600.0
-    timeout: Period = 10.0
-    parallel: Count = 8
+    scenario: Word | None = Field(
+        None, description="a file whose topology, flows and objects are used; its events are not played"
+    )
+    servers: dict[Word, ServerSpec] = Field(default_factory=dict, description="where requests may go")
+    inventory: dict[Word, InventorySpec] = Field(
+        default_factory=dict, description="for a type, the list from which its objects come"
+    )
+    queries: dict[Word, QuerySpec] = Field(
+        default_factory=dict, description="for an attribute, the PromQL that measures it"
+    )
+    alerts: dict[Word, AlertSpec] = Field(default_factory=dict, description="for an attribute, the alerts that set it")
+    actions: dict[Word, Many[StepSpec]] = Field(
+        default_factory=dict, description="for an action, the calls that carry it out"
+    )
+    state: dict[Word, Many[StateSpec]] = Field(
+        default_factory=dict, description="for a type, the calls that bring its desired state about"
+    )
+    query_every: Period = Field(
+        10.0, description="how often the queries are asked, and a list that failed is tried again"
+    )
+    list_every: Period = Field(300.0, description="how often the inventory is listed")
+    lag: Duration = Field(
+        15.0,
+        description="how long an effect takes to show in Prometheus: its scrape interval. Keep `lag + query_every +"
+        " timeout` below `stale_after`",
+    )
+    alerts_repeat_within: Period = Field(
+        5 * 3600.0, description="a little more than Alertmanager's `repeat_interval`, which is 4 hours by default"
+    )
+    timeout: Period = Field(10.0, description="for each call that has none of its own")
+    parallel: Count = Field(8, description="how many orders, queries and checks of state run at once, each")

@@ -109,18 +109,52 @@ class SwitchTlsSpec(TlsSpec):
 
 
 class Options(Spec):
-    scenario: Word
-    switches: dict[Word, Annotated[int, _read_as(_datapath, "a datapath id of up to 16 hexadecimal digits")]]
-    ports: dict[Word, list[SwitchPort]] = Field(default_factory=dict)
-    hosts: dict[Word, HostSpec] = Field(default_factory=dict)
-    matches: dict[Word, MatchSpec] = Field(default_factory=dict)
-    listen: Word = "127.0.0.1:6653"
-    tls: SwitchTlsSpec | None = None
-    measure_every: Annotated[float, number(DURATION, 0.5, 3600)] = 2.0
-    timeout: Period = 5.0
-    meter_ids: list[SwitchPort] = Field(default_factory=lambda: [32_768, 65_535])
-    scale: Annotated[float, number(FLOAT, 0, above=True)] = 1.0
-    lab: Flag = False
+    scenario: Word = Field(
+        description="a file with a Scenario, which may be the Config's own. Its topology, nodes, flows and objects "
+        "are used; its events are not"
+    )
+    switches: dict[Word, Annotated[int, _read_as(_datapath, "a datapath id of up to 16 hexadecimal digits")]] = Field(
+        description="each node's datapath id, in hexadecimal. Other switches are turned away"
+    )
+    ports: dict[Word, list[SwitchPort]] = Field(
+        default_factory=dict,
+        description="for a link, its port on its first node and on its second. Parallel links need them; LLDP finds"
+        " the others",
+    )
+    hosts: dict[Word, HostSpec] = Field(
+        default_factory=dict,
+        description="by name: `node`, `port`, `address`, and optionally `gateway` (the subnet's first address), "
+        "`mac` (from ARP) and `routes`, the prefixes behind it",
+    )
+    matches: dict[Word, MatchSpec] = Field(
+        default_factory=dict,
+        description="for a flow: any of `protocol` (`tcp`, `udp`, `icmp`), `port`, `source_port`, `source`, "
+        "`destination` and `dscp`",
+    )
+    listen: Word = Field("127.0.0.1:6653", description="where switches connect. On any other address, use `tls`")
+    tls: SwitchTlsSpec | None = Field(
+        None, description="`certificate` and `key`, and the `ca` that must have signed each switch's certificate"
+    )
+    measure_every: Annotated[float, number(DURATION, 0.5, 3600)] = Field(
+        2.0,
+        description="how often counters are read; at least 0.5s. Those of flows are read less often beyond 5,000 "
+        "rules a second",
+    )
+    timeout: Period = Field(
+        5.0,
+        description="a switch that leaves a request unanswered for this long is cut off. A start waits twice as "
+        "long for all switches",
+    )
+    meter_ids: list[SwitchPort] = Field(
+        default_factory=lambda: [32_768, 65_535],
+        description="the first and last meter id that cmape may use. It deletes others' meters in this range",
+    )
+    scale: Annotated[float, number(FLOAT, 0, above=True)] = Field(
+        1.0, description="real rates over those in the files, for a model of a faster network"
+    )
+    lab: Flag = Field(
+        False, description="set by `cmape lab`, which sends the traffic itself. Without it, invented traffic is refused"
+    )
 
     @model_validator(mode="after")
     def _well_formed(self) -> Self:

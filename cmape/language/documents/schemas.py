@@ -26,7 +26,7 @@ def schema_of(kinds: Sequence[str], backends: Mapping[str, type[Spec]]) -> Json:
     specs = {kind: writer.of(KINDS[kind]) for kind in kinds}
     if config := writer.definitions.get("ConfigSpec"):
         options = writer.by_key(ByKey("type", backends), default="simulated")
-        config["properties"]["backend"] = _either(options, _NOTHING)
+        config["properties"]["backend"] |= _either(options, _NOTHING)
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": f"A cmape {' or '.join(kinds)}",
@@ -103,7 +103,8 @@ class _Writer:
         properties = {}
         for key, field in fields.items():
             value = self.of(field.annotation, field.metadata)
-            properties[key] = value if key in required else _either(value, _NOTHING)
+            value = value if key in required else _either(value, _NOTHING)
+            properties[key] = value | ({"description": field.description} if field.description else {})
         described = {"description": inspect.cleandoc(model.__doc__)} if model.__doc__ else {}
         closed = {"type": "object", "additionalProperties": False}
         return {**described, **closed, "required": required, "properties": properties}
