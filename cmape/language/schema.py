@@ -101,6 +101,8 @@ class Schema:
         # What analyze keeps up. A Domain compiles these.
         self.baselines: list[Baseline] = []
         self.updates: list[Update] = []
+        # The `Needs` of each line of a function's `reads`, by its text and parameters, as they are compiled.
+        self.declared_reads: dict[tuple[str, tuple[tuple[str, str], ...]], Any] = {}
         self.functions: dict[str, Function] = {f.name: f for each in vocabularies for f in each.functions}
         for record in (record for each in vocabularies for record in each.records):
             fields = {name: self.type(text) for name, text in record.fields.items()}

@@ -6,6 +6,8 @@ import ast
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from types import CodeType
 from typing import Any, Literal
 
 from cmape.errors import InputError
@@ -131,16 +133,23 @@ class Scope:
 
     def needs_of(self, function: Function) -> Needs:
         """What an app says that its function reads."""
-        needs = Needs()
-        scope = Scope(self.schema).with_params(function.params)
+        needs, known = Needs(), self.schema.declared_reads
         for text in function.reads:
             owner = text.partition(".")[0]
-            if owner in self.schema.types and "." in text:
-                text = f"[each{text[len(owner) :]} for each in {owner}]"
-            code = Code(scope)
-            code.term(text)
-            needs.add(code.needs)
+            of_type = owner in self.schema.types
+            key = text, () if of_type else tuple(function.params.items())
+            if key not in known:
+                code = Code(Scope(self.schema).with_params(dict(key[1])))
+                code.term(f"[each{text[len(owner) :]} for each in {owner}]" if of_type and "." in text else text)
+                known[key] = code.needs
+            needs.add(known[key])
         return needs
+
+
+@lru_cache(1024)
+def _bytecode(source: str) -> CodeType:
+    """`check`, a reload and a replay each compile the same domains again."""
+    return compile(source, "<string>", "exec", dont_inherit=True)
 
 
 def _too_deep(text: str) -> InputError:
@@ -229,7 +238,7 @@ class Code:
         tail = ["    except _FAULTS as error:", f"        raise _fault(error, {texts}[error.__traceback__.tb_lineno])"]
         namespace = NAMESPACE | self._constants
         try:
-            exec("\n".join([*head, *lines, *tail]), namespace)
+            exec(_bytecode("\n".join([*head, *lines, *tail])), namespace)
         except (SyntaxError, RecursionError, MemoryError):
             raise _too_deep(max(self._lines, key=lambda line: len(line[0]))[1]) from None
         compiled: Callable[..., Any] = namespace["compiled"]

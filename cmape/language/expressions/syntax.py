@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import cast
 
 from cmape.errors import InputError, Place
@@ -77,17 +78,25 @@ def parse(text: str) -> Parsed:
 
     line = f"({_TOKEN.sub(replace, _NOT_ON_A_LINE.sub(' ', text))})"
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(line, mode="eval").body
+        tree = _tree(line)
     except SyntaxError as error:
         offset = min(max((error.offset or 0) - 2, 0), len(text.rstrip()) - 1)
         cause = f"cannot read `{brief(text)}`: {error.msg.split('. ')[0]}{_hint(text)}"
         raise InputError(cause, place_of(text, offset)) from None
-    except (RecursionError, MemoryError):
-        tree = None
-    if tree is None or _depth(tree) > MAX_DEPTH:
+    if tree is None:
         raise InputError(f"an expression is nested at most {MAX_DEPTH} deep", place_of(text))
     return Parsed(text, tree, quantities, line.encode())
+
+
+@lru_cache(1024)
+def _tree(line: str) -> ast.expr | None:
+    """None if it is too deep. Trees are shared, and never changed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(line, mode="eval").body
+    except (RecursionError, MemoryError):
+        return None
+    return tree if _depth(tree) <= MAX_DEPTH else None
 
 
 def _hint(text: str) -> str:
