@@ -41,6 +41,11 @@ class DeepQ(OffPolicy):
         values = self.q.values(np.asarray(observation)[None])[0]
         return int((values if mask is None else np.where(mask, values, -np.inf)).argmax())
 
+    def act_on_all(self, observations: Array, explore: float = 0.0) -> Array:
+        """`act` for each row, with all actions open."""
+        best, count = self.q.values(observations).argmax(1), len(observations)
+        return np.where(self.random.random(count) < explore, self.random.integers(self._actions, size=count), best)
+
     def random_action(self, mask: Array | None = None) -> int:
         return int(self.random.integers(self._actions) if mask is None else self.random.choice(np.flatnonzero(mask)))
 

@@ -71,6 +71,15 @@ class Replay:
         if self._priorities:
             self._tree.set(np.array([row]), self._highest)
 
+    def extend(self, batch: Transition) -> None:
+        """`add` for each row of a batch, which must fit in the memory."""
+        rows = (int(self._added[0]) + np.arange(len(batch.reward))) % self._capacity
+        for column, part in zip(self._columns, batch, strict=True):
+            column[rows] = part
+        self._added[0] += len(rows)
+        if self._priorities:
+            self._tree.set(rows, self._highest)
+
     def sample(self, count: int, random: np.random.Generator) -> tuple[Array, Transition, Array]:
         """Rows, their transitions, and their importance weights, of which the largest is 1."""
         if not len(self):

@@ -1,0 +1,1 @@
+"""Latency-fair packet scheduling: which queue each output port serves."""
