@@ -125,8 +125,9 @@ class A2C:
         log_chances = torch.stack([step.verdict.logits for step in rollout]).log_softmax(2)
         values = torch.stack([step.verdict.value for step in rollout])
         actions = torch.from_numpy(np.stack([step.actions for step in rollout]))
+        taken = log_chances.gather(2, actions[..., None])[..., 0]
         losses = (
-            -advantages * log_chances.gather(2, actions[..., None])[..., 0]
+            -advantages * self._own_share(taken.detach(), log_chances).where(advantages < 0, 1.0) * taken
             + settings.value_weight * (values.detach() + advantages - values) ** 2
             + settings.entropy_weight * (log_chances.exp() * log_chances).sum(2)
             + torch.stack([torch.zeros(len(last)) + step.verdict.loss for step in rollout])
@@ -134,6 +135,15 @@ class A2C:
         self._gradient.zero_()
         torch.autograd.backward((losses * tensor(np.stack([step.counts for step in rollout]))).mean())
         self.optimiser.step()
+
+    def _own_share(self, taken: Tensor, log_chances: Tensor) -> Tensor:
+        """Of the times that each action is taken, the share that the policy chose itself.
+
+        Only those are punished. Random actions would drive a bad action's logit down without end, and it could not
+        come back once what follows it had been learned.
+        """
+        own = (1 - self.explore) * taken.exp()
+        return own / (own + self.explore / (log_chances > -1e8).sum(2)) if self.explore else torch.ones_like(own)
 
     def dump(self) -> bytes:
         return pack(_KIND, self.optimiser.state(), {"steps": self.steps, "random": self.random.bit_generator.state})

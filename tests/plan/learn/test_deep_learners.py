@@ -126,6 +126,14 @@ def test_one_learner_refuses_the_dump_of_another():
         ddpg(0)[0].load(dqn(0)[0].dump())
 
 
+def test_random_actions_do_not_bury_a_bad_action_for_good():
+    learner = A2C(partial(Feedforward, 2, 3, ()), A2CSettings(rate=0.1, entropy_weight=0.1), 0)
+    learner.explore = 0.5
+    list(learner.train(SyncVectorEnv([Recall] * 2), 3000))
+    first, second, _ = learner.policy(torch.tensor([[1.0, 0.0]]), None).logits[0].tolist()
+    assert 1 < abs(first - second) < 15
+
+
 def test_the_actor_critic_values_the_future_of_an_episode_that_was_cut_off():
     def endless():
         env = gymnasium.wrappers.TransformReward(Recall(), lambda reward: 1.0)
