@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from cmape.apps.navigation import kernels
 from cmape.apps.navigation.kernels import Tallies, Tree
 from cmape.apps.navigation.loads import BANDS, EDGES, Ints, Load, left
+from cmape.apps.navigation.routes import per_map
 from cmape.apps.navigation.types import MOST_GRADES, MOST_STEPS, Sighting, Steering, Timing
 from cmape.apps.routing.bookings import Path
 from cmape.apps.routing.room import Floats
@@ -49,7 +49,9 @@ class Chart:
     def value(self, tallies: Tallies, bits: float, optimism: float, guide: Floats | None) -> tuple[float, Floats]:
         """The expected completion time by a table, or with none by the best; and that time from each step on."""
         onward, odds = self.table(), np.zeros((len(self.heads), BANDS))
-        return kernels.value(self.tree, tallies, bits, optimism, onward if guide is None else guide, onward, odds), onward
+        return kernels.value(
+            self.tree, tallies, bits, optimism, onward if guide is None else guide, onward, odds
+        ), onward
 
     def walk(self, onward: Floats, load: Load, bits: float) -> tuple[Ints, float]:
         """A flow's steps and its completion time."""
@@ -86,21 +88,19 @@ class Chart:
 
 
 def chart_of(facts: Facts, paths: Sequence[Path], rooms: tuple[float, ...] = ()) -> Chart:
-    links = facts["Link"]
-    a, delay, capacity = links["a"].data, links["delay"].data, links["capacity"].data
-    routes = [
-        tuple(
-            Hop(2 * link + (a[link] != tail), tail, head, delay[link], max(capacity[link], 1.0))
-            for link, tail, head in zip(path.links, path.nodes, path.nodes[1:], strict=False)
-        )
-        for path in paths
-    ]
-    return charted(tuple(routes), rooms)
+    return per_map(facts, (tuple(paths), rooms), lambda: charted([_hops(facts, path) for path in paths], rooms))
 
 
-@lru_cache(4096)
-def charted(routes: tuple[Route, ...], rooms: tuple[float, ...] = ()) -> Chart:
-    """With no `rooms`, the grades are those of the routes' own capacities. Routes that outgrow the header are left out."""
+def _hops(facts: Facts, path: Path) -> Route:
+    a, delay, capacity = (facts["Link"][name].data for name in ("a", "delay", "capacity"))
+    return tuple(
+        Hop(2 * link + (a[link] != tail), tail, head, delay[link], max(capacity[link], 1.0))
+        for link, tail, head in zip(path.links, path.nodes, path.nodes[1:], strict=False)
+    )
+
+
+def charted(routes: Sequence[Route], rooms: tuple[float, ...] = ()) -> Chart:
+    """With no `rooms`, the grades follow from the routes' capacities. Routes that outgrow the header are left out."""
     steps, children = _steps(routes)
     hops = [Hop(0, 0, routes[0][0].tail if routes and routes[0] else 0, 0.0, np.inf), *(each[-1] for each in steps[1:])]
     room = left(np.array([hop.capacity for hop in hops])[:, None], EDGES)
@@ -113,7 +113,9 @@ def charted(routes: tuple[Route, ...], rooms: tuple[float, ...] = ()) -> Chart:
             turn[child] = turns.setdefault((hop.head, hop.arc >> 1, hops[child].arc >> 1), len(turns))
             idle[child], pace[child] = max(idle[at], grade[child, 0]), max(pace[at], 1 / hops[child].capacity)
     arcs, _, heads, delays, _ = zip(*hops, strict=True)
-    return Chart(Tree(np.array(children), np.array(arcs), turn, grade, idle, np.array(delays), pace), rooms, heads, turns)
+    return Chart(
+        Tree(np.array(children), np.array(arcs), turn, grade, idle, np.array(delays), pace), rooms, heads, turns
+    )
 
 
 def _steps(routes: Sequence[Route]) -> tuple[list[Route], list[int]]:
@@ -134,7 +136,9 @@ def _steps(routes: Sequence[Route]) -> tuple[list[Route], list[int]]:
 
 def _rooms(room: Floats) -> tuple[float, ...]:
     distinct = np.unique(room)[::-1] if room.size else np.zeros(1)
-    return tuple(distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), MOST_GRADES)).round().astype(int)].tolist())
+    return tuple(
+        distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), MOST_GRADES)).round().astype(int)].tolist()
+    )
 
 
 def warm() -> None:

@@ -51,7 +51,7 @@ FUNCTIONS = [
         {"sender": "Sender", "count": "int", "through_drains": "bool"},
         "list[Path]",
         ["sender.source", "sender.target", "sender.via", *_MAP],
-        "live loop-free routes: the shortest, wider ones, a way round each link of the shortest, then the next shortest",
+        "live loop-free routes: the shortest, wider ones, a way round each link of the first, then the next shortest",
     ),
     declare(
         best_steering,

@@ -1,6 +1,6 @@
 """Walking a flow through a tree of routes, tallying what it met, and planning the switches' choices from the tallies.
 
-A step is a route's beginning, so no choice can lead to a switch twice. Step 0 is the source, and a step comes before its
+A step is a route's beginning, so no choice can lead to a switch twice. Step 0 is the source. A step comes before its
 children. A port's grade says how little room its band leaves, and a flow's grade is the worst that it has crossed.
 The header holds the step and the grade. `onward[step, grade]` is the expected time of a flow that takes that step, less
 the delays before it, and a switch takes the live port for which it is least.
@@ -87,7 +87,7 @@ def _unbeaten(tree: Tree, guide: Floats, odds: Floats, at: int, grade: int, chil
 
 @kernel
 def walk(tree: Tree, onward: Floats, load: Load, bits: float, trail: Ints) -> tuple[int, float]:
-    """How many hops a flow makes, and its completion time: inf if it is dropped. `trail` gets its steps, from step 0."""
+    """How many hops a flow makes, and its completion time: inf if it is dropped. `trail` gets its steps, from 0."""
     at, grade, hops, delay, rate = 0, 0, 0, 0.0, math.inf
     trail[0] = 0
     while tree.children[at] < tree.children[at + 1]:

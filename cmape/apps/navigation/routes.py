@@ -1,7 +1,9 @@
 """The loop-free routes among which a sender's flows may choose."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from itertools import islice, pairwise
+from typing import TypeVar
+from zlib import crc32
 
 import numpy as np
 
@@ -11,7 +13,8 @@ from cmape.apps.routing.bookings import Path, Paths
 from cmape.apps.routing.room import Floats, graph_of, kernels
 from cmape.language.facts import Facts
 
-_MOST_KEPT = 20_000
+T = TypeVar("T")
+_MOST_KEPT = 5000
 
 
 def routes(facts: Facts, sender: int, count: int, through_drains: bool) -> Paths:
@@ -23,15 +26,20 @@ def routes(facts: Facts, sender: int, count: int, through_drains: bool) -> Paths
         avoided[[source, target]] = False
         open &= ~(links["drained"].array | avoided[links["a"].array] | avoided[links["b"].array])
     weight = np.where(open, links["delay"].array, np.inf)
-    state = hash((weight.tobytes(), *(links[name].array.tobytes() for name in ("capacity", "a", "b"))))
-    key, known = (source, target, via, count, state), facts.cache.setdefault("navigation.routes", {})
+    found = _given(facts, sender, weight) if via else _detours(facts, source, target, weight)
+    count = 0 if source == target else min(max(count, 1), MOST_ROUTES)
+    return per_map(facts, (source, target, via, count, open.tobytes()), lambda: tuple(islice(found, count)))
+
+
+def per_map(facts: Facts, key: Hashable, make: Callable[[], T]) -> T:
+    """What `make` gave for this key, when the links last had their present ends, delays and capacities."""
+    known: dict[Hashable, T] = facts.cache.setdefault("navigation", {})
+    key = key, *(crc32(facts["Link"][name].data) for name in ("a", "b", "delay", "capacity"))
     if key not in known:
         if len(known) >= _MOST_KEPT:
             known.clear()
-        found = _given(facts, sender, weight) if via else _detours(facts, source, target, weight)
-        known[key] = () if source == target else tuple(islice(found, min(max(count, 1), MOST_ROUTES)))
-    paths: Paths = known[key]
-    return paths
+        known[key] = make()
+    return known[key]
 
 
 def links_between(facts: Facts, one: int, other: int) -> list[int]:

@@ -11,7 +11,7 @@ MOST_ROUTES = 256
 
 
 class Steering(NamedTuple):
-    """`rooms` bound the grades, widest first. `onward` has, for each step of the routes' tree, a time for each grade."""
+    """`rooms` bound the grades, widest first. `onward` has a time for each step of the routes' tree and each grade."""
 
     routes: tuple[Path, ...]
     rooms: tuple[float, ...]
