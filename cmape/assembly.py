@@ -183,7 +183,8 @@ def start(
     )
     analyzer = Analyzer(policy.intents, facts, ledger, config.stale_after, stored.memory, stored.changes)
     monitor = Monitor(facts, backend, setup.apps, inbox, ledger)
-    return Loop(facts, ledger, monitor, analyzer, planner, executor, config.stale_after)
+    clerks = [app.clerk(facts, ledger, stored.memory, executor.working_on) for app in setup.apps if app.clerk]
+    return Loop(facts, ledger, monitor, analyzer, planner, executor, config.stale_after, clerks=clerks)
 
 
 def _facts(setup: Setup, stored: Stored, ledger: Ledger) -> tuple[Facts, list[Write]]:

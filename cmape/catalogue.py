@@ -18,7 +18,7 @@ from cmape.language.domain import Domain
 Group = Literal["apps", "backends", "agents"]
 Folder = Literal["domains", "policies", "scenarios"]
 # The shipped domains that apply where none is asked for.
-USUAL = ("routing", "slicing")
+USUAL = ("routing", "slicing", "billing")
 
 
 class Runbooks(NamedTuple):

@@ -34,7 +34,7 @@ def test_a_scenario_or_a_config_chooses_among_the_shipped_domains(tmp_path):
         setup = assembly.load(file)
         return [each.name for each in setup.domain.documents], "slices-decided" in setup.policy.intents
 
-    assert applied({}, {}) == (["routing", "slicing"], True)
+    assert applied({}, {}) == (["routing", "slicing", "billing"], True)
     assert applied({"uses": ["routing"]}, {}) == applied({}, {"uses": "routing"}) == (["routing"], False)
     assert applied({"uses": ["routing"]}, {"uses": ["slicing"]}) == (["routing", "slicing"], True)
     with pytest.raises(InputError, match=r"all\.yaml:1:.*unknown shipped domain 'ruting'.*routing"):

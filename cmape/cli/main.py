@@ -17,6 +17,7 @@ _MODULES = (
     "routing",
     "lab",
     "operating",
+    "explaining",
     "web",
     "slices",
     "bill",

@@ -64,7 +64,7 @@ class Episode:
         frozen: bool = False,
         audit: bool = True,
     ) -> None:
-        setup, self._intent = exercise.setup(seed), exercise.intent
+        setup, self._intent, self.seed = exercise.setup(seed), exercise.intent, seed
         assert isinstance(setup.backend, AuditedBackend)
         self._backend, self._guards = setup.backend, [g for g in setup.policy.guards if g.never or g.protect]
         self.simulation = Simulation(setup, outages=False)

@@ -50,6 +50,26 @@ class Act(NamedTuple):
     detail: Mapping[str, Any]
 
 
+class Take(NamedTuple):
+    """A piece of the recording, compressed: some cycles from a time on or, if `restart` is not None, a checkpoint.
+
+    With `restart`, the checkpoint does not follow from the cycles before it.
+    """
+
+    at: float
+    restart: bool | None
+    data: bytes
+
+
+class Bill(NamedTuple):
+    """A tenant's usage or invoice for a period, as JSON. Once it is stored under its `id`, it never changes."""
+
+    id: int
+    tenant: str
+    period: str
+    body: Mapping[str, Any]
+
+
 @dataclass(slots=True)
 class Batch:
     """Everything that the cycles since the last commit changed."""
@@ -68,8 +88,11 @@ class Batch:
     # By intent and number; None deletes a version.
     model_versions: dict[tuple[str, int], ModelVersion | None] = field(default_factory=dict)
     acts: list[Act] = field(default_factory=list)
+    usage: list[Bill] = field(default_factory=list)
+    invoices: list[Bill] = field(default_factory=list)
     # The stages' and the backend's own state, as JSON by key; None deletes a key.
     memory: dict[str, Any] = field(default_factory=dict)
+    recording: list[Take] = field(default_factory=list)
     # The files in force from a time on.
     versions: tuple[float, list[Version]] | None = None
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from cmape.contracts import Branch, Change, Experience, Option, Order, Plan, Step, Wave
-from cmape.knowledge.batch import Act, ModelVersion, SavedModel
+from cmape.knowledge.batch import Act, Bill, ModelVersion, SavedModel
 from cmape.language.writes import Write
 
 Row = tuple[Any, ...]
@@ -54,6 +54,18 @@ def read_change(row: Any) -> Change:
     return Change(number, at, intent, subject, status, plan, reason, by, ended, decision, progress)
 
 
+def whole_change(change: Change) -> Row:
+    """A change with its plan and waves, as one value."""
+    waves = [wave_row(change.id, wave)[1:] for wave in change.waves]
+    return (*change_row(change), *plan_row(change.id, change.plan)[1:]), waves
+
+
+def read_whole_change(whole: Any) -> Change:
+    change = read_change(whole[0])
+    change.waves = [read_wave((change.id, *wave)) for wave in whole[1]]
+    return change
+
+
 def plan_row(change: int, plan: Plan) -> Row:
     return change, plan.cost, plan.score, dump(([*map(tuple, plan.steps)], [*map(tuple, plan.tree)], plan.choice))
 
@@ -68,8 +80,9 @@ def wave_row(change: int, wave: Wave) -> Row:
 
 
 def read_wave(row: Any) -> Wave:
-    undoes, orders = orjson.loads(row.body)
-    return Wave(row.number, row.at, row.deadline, [*map(_read_order, orders)], undoes)
+    _, number, at, deadline, body = row
+    undoes, orders = orjson.loads(body)
+    return Wave(number, at, deadline, [*map(_read_order, orders)], undoes)
 
 
 def _order(order: Order) -> Row:
@@ -125,6 +138,10 @@ def model_version_row(version: ModelVersion) -> Row:
 
 def act_row(number: int, act: Act) -> Row:
     return number, act.at, dump(act[1:])
+
+
+def bill_row(bill: Bill) -> Row:
+    return bill.id, key(bill.tenant), key(bill.period), dump(bill.body)
 
 
 def read_act(row: Any) -> Act:

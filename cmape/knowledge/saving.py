@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from operator import is_
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, insert, select
+from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select
 
 from cmape.knowledge import rows, tables
-from cmape.knowledge.batch import LAGGING, Batch, Version
+from cmape.knowledge.batch import LAGGING, Batch, Take, Version
 from cmape.knowledge.database import Driver
 from cmape.knowledge.lease import Lease
 from cmape.knowledge.rows import Row, dump, key
@@ -58,6 +58,10 @@ class _Statements:
         self.model_version = put(tables.model_versions)
         self.drop_model_version = drop(tables.model_versions)
         self.act = put(tables.acts)
+        self.usage = put(tables.usage)
+        self.invoice = put(tables.invoices)
+        self.checkpoint = put(tables.checkpoints)
+        self.cycles = put(tables.cycles)
         self.set_memory = put(tables.memory, "body")
         self.drop_memory = drop(tables.memory)
         self.version = put(tables.versions, "last_set")
@@ -71,6 +75,7 @@ class Saver:
         self._lease = lease
         self._history = _Numbering(marks["last_history"])
         self._acts = _Numbering(marks["last_act"])
+        self._takes: _Numbering | None = None
         self._last_change: int = marks["last_change"]
         self._last_experience: int = marks["last_experience"]
         self._last_created: int = marks["last_created"]
@@ -90,6 +95,8 @@ class Saver:
             for statement, values in work.items():
                 if values:
                     connection.exec_driver_sql(statement, values)
+            if batch.recording:
+                self._save_recording(connection, batch.recording)
             if batch.versions is not None:
                 self._save_versions(connection, *batch.versions)
 
@@ -136,9 +143,22 @@ class Saver:
             self._sql.model_version: [*map(rows.model_version_row, filter(None, batch.model_versions.values()))],
             self._sql.drop_model_version: [(key(i), n) for (i, n), kept in batch.model_versions.items() if not kept],
             self._sql.act: [rows.act_row(number, act) for number, act in acts],
+            self._sql.usage: [*map(rows.bill_row, batch.usage)],
+            self._sql.invoice: [*map(rows.bill_row, batch.invoices)],
             self._sql.set_memory: [(key(name), dump((name, value))) for name, value in memory if value is not None],
             self._sql.drop_memory: [(key(name),) for name, value in memory if value is None],
         }
+
+    def _save_recording(self, connection: Connection, takes: Sequence[Take]) -> None:
+        """Checkpoints and cycles are numbered in one series. Retention always leaves its end."""
+        if self._takes is None:
+            ends = [connection.scalar(select(func.max(table.c.id))) for table in (tables.checkpoints, tables.cycles)]
+            self._takes = _Numbering(max(end or 0 for end in ends))
+        for number, (at, restart, data) in enumerate(takes, self._takes.first(takes)):
+            if restart is None:
+                connection.exec_driver_sql(self._sql.cycles, (number, at, data))
+            else:
+                connection.exec_driver_sql(self._sql.checkpoint, (number, at, restart, data))
 
     def _save_versions(self, connection: Connection, at: float, files: list[Version]) -> None:
         sets = tables.version_sets

@@ -9,7 +9,7 @@ from cmape.errors import InputError
 from cmape.knowledge.database import Database
 
 # Revisions are numbered, so that an older release can tell a newer one without knowing it.
-NEWEST = "0003"
+NEWEST = "0004"
 VERSION_TABLE = "cmape_schema"
 
 # Alembic keeps the running migration in its modules.

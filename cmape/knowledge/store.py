@@ -1,13 +1,15 @@
 """The knowledge base, as the rest of cmape sees it."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from typing import Any
 
 from sqlalchemy import Connection
 
 from cmape.contracts import Change
 from cmape.errors import InputError
-from cmape.knowledge import queries, retention, schema
-from cmape.knowledge.batch import Batch, ModelVersion, Stored
+from cmape.knowledge import bills, queries, retention, schema
+from cmape.knowledge.batch import Batch, ModelVersion, Stored, Take
 from cmape.knowledge.database import Database
 from cmape.knowledge.errors import Fenced
 from cmape.knowledge.lease import Lease
@@ -114,6 +116,33 @@ class KnowledgeBase:
         """An intent's latest experience with ids above `after`, oldest first."""
         with self._snapshot(patient=True) as connection:
             return queries.lessons(connection, intent, after, limit)
+
+    def reward(self, change: Change) -> float | None:
+        """What a change earned, once its learner has been taught that."""
+        with self._snapshot() as connection:
+            return queries.reward(connection, change)
+
+    def recording(self, since: float, until: float) -> tuple[list[Take], list[Change]]:
+        """The takes that a replay of a span needs, from a checkpoint on, and the whole changes of that time."""
+        with self._snapshot(patient=True) as connection:
+            return queries.recording(connection, since, until)
+
+    def texts(self, digests: Iterable[str]) -> dict[str, str]:
+        """Those of the files with these digests that are kept."""
+        with self._snapshot() as connection:
+            return queries.texts(connection, digests)
+
+    def invoices(
+        self, *, tenant: str | None = None, period: str | None = None, before: int | None = None, limit: int = 100
+    ) -> list[dict[str, Any]]:
+        """Closed invoices without their lines, newest first, with numbers below `before`."""
+        with self._snapshot() as connection:
+            return bills.closed(connection, tenant, period, before, limit)
+
+    def usage(self, tenant: str, period: str, upto: int | None = None) -> list[dict[str, Any]]:
+        """The entries of a tenant's invoice, oldest first, with ids up to `upto`."""
+        with self._snapshot(patient=True) as connection:
+            return bills.entries(connection, tenant, period, upto)
 
     def sizes(self) -> dict[str, int]:
         """The number of rows in each table."""

@@ -6,7 +6,7 @@ The writer gives out all ids, so that saving a batch again meets the rows that i
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 from sqlalchemy.types import TypeEngine
 
 metadata = MetaData()
@@ -22,6 +22,18 @@ def _key(name: str, kind: Any) -> Column[Any]:
 def _columns(**kinds: TypeEngine[Any] | type[TypeEngine[Any]]) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name, kind in kinds.items()]
 
+
+# Billing. `usage` has the priced lines of one slice in one period, and `invoices` the heading and total of a closed one.
+usage, invoices = (
+    Table(
+        name,
+        metadata,
+        _key("id", _Id),
+        *_columns(tenant=Text, period=Text, body=Text),
+        Index(f"{name}_by_tenant", "tenant", "period", "id"),
+    )
+    for name in ("usage", "invoices")
+)
 
 facts = Table("facts", metadata, _key("type", Text), _key("name", Text), *_columns(created=_Id, body=Text))
 history = Table(
@@ -78,8 +90,8 @@ model_versions = Table(
     *_columns(at=Double, body=Text, data=LargeBinary),
 )
 
-# The recording. A checkpoint has the id of the first cycle that ran on from it.
-checkpoints = Table("checkpoints", metadata, _key("id", _Id), *_columns(at=Double, last_change=_Id, data=LargeBinary))
+# The recording. The ids of the two tables are one series.
+checkpoints = Table("checkpoints", metadata, _key("id", _Id), *_columns(at=Double, restart=Boolean, data=LargeBinary))
 cycles = Table("cycles", metadata, _key("id", _Id), *_columns(at=Double, data=LargeBinary))
 
 acts = Table("acts", metadata, _key("id", _Id), *_columns(at=Double, body=Text), Index("acts_by_time", "at"))

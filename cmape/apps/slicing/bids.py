@@ -112,6 +112,16 @@ def list_price(facts: Facts, template: int) -> float:
     return _listed(Shape(written.functions, written.links), tariff).price
 
 
+def agreed_price(facts: Facts, slice: int) -> float:
+    """What an admitted slice pays a minute: what it offered, or else the present list price of its graph."""
+    slices = facts["Slice"]
+    price: float | None = slices["price"].data[slice]
+    if price is None and (template := facts["Template"].find(slices["template"].data[slice])):
+        shape = Shape(slices["functions"].data[slice], slices["links"].data[slice])
+        return _listed(shape, _read(facts, template)[1]).price
+    return price or 0.0
+
+
 def bids(facts: Facts, slice: int) -> tuple[Bid, ...]:
     """One for the terms that are to be decided, or none. A slice keeps its graph while it keeps its profile."""
     slices, terms = facts.tables["Slice"].columns, asked(facts, slice)

@@ -1,0 +1,1 @@
+"""Metering slices, invoicing their tenants, and recommending tariffs."""
