@@ -23,18 +23,6 @@ def _columns(**kinds: TypeEngine[Any] | type[TypeEngine[Any]]) -> list[Column[An
     return [Column(name, kind, nullable=False) for name, kind in kinds.items()]
 
 
-# Billing. `usage` has the priced lines of one slice in one period, and `invoices` the heading and total of a closed one.
-usage, invoices = (
-    Table(
-        name,
-        metadata,
-        _key("id", _Id),
-        *_columns(tenant=Text, period=Text, body=Text),
-        Index(f"{name}_by_tenant", "tenant", "period", "id"),
-    )
-    for name in ("usage", "invoices")
-)
-
 facts = Table("facts", metadata, _key("type", Text), _key("name", Text), *_columns(created=_Id, body=Text))
 history = Table(
     "history",
@@ -93,6 +81,18 @@ model_versions = Table(
 # The recording. The ids of the two tables are one series.
 checkpoints = Table("checkpoints", metadata, _key("id", _Id), *_columns(at=Double, restart=Boolean, data=LargeBinary))
 cycles = Table("cycles", metadata, _key("id", _Id), *_columns(at=Double, data=LargeBinary))
+
+# Billing. `usage` has the priced lines of one slice in one period, and `invoices` the heading and total of a closed one.
+usage, invoices = (
+    Table(
+        name,
+        metadata,
+        _key("id", _Id),
+        *_columns(tenant=Text, period=Text, body=Text),
+        Index(f"{name}_by_tenant", "tenant", "period", "id"),
+    )
+    for name in ("usage", "invoices")
+)
 
 acts = Table("acts", metadata, _key("id", _Id), *_columns(at=Double, body=Text), Index("acts_by_time", "at"))
 memory = Table("memory", metadata, _key("name", Text), *_columns(body=Text))
