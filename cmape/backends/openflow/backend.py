@@ -26,7 +26,7 @@ from cmape.language.writes import Write
 
 try:
     from cmape.backends.openflow.controller import Controller, Network
-    from cmape.backends.openflow.inventory import add_equipment
+    from cmape.backends.openflow.inventory import add_equipment, add_probes
     from cmape.backends.openflow.tables import DESIRED
 except ModuleNotFoundError as missing:
     raise missing_extra("the openflow backend", str(missing.name), "openflow") from None
@@ -58,6 +58,8 @@ class OpenFlowBackend:
         for app in apps:
             if app.populate:
                 app.populate(scenario, facts, self._seed)
+        if _probed(apps):
+            add_probes(facts, self._options)
         add_objects(facts, self._scenario.objects, objects)
         try:
             add_equipment(facts, self._options)
@@ -71,7 +73,8 @@ class OpenFlowBackend:
         links, hosts, flows = (_rows(start.facts, type) for type in ("Link", "Host", "Flow"))
         generation = 0 if start.shadow else max(1, int(start.now * 1000))
         network = Network(links, hosts, flows, self._declared, topology.capacity if topology else None, generation)
-        controller = Controller(self._options, network, News(start.wake))
+        probing = {type: _rows(start.facts, type) for type in ("Probe", "Channel")} if _probed(start.apps) else None
+        controller = Controller(self._options, network, News(start.wake), probing)
         listener = self.listen()
         if not self._tls and not ip_address(listener.getsockname()[0]).is_loopback:
             log.warning("whoever can reach %s can pose as a switch; set the backend's `tls`", self._options.listen)
@@ -138,6 +141,10 @@ class OpenFlowBackend:
                 writes.append(Write("set", "Flow", name, desired))
         gone = {*known, *(name for type, name in drifted if type == "Flow")} - flows.keys()
         return writes + [Write("delete", "Flow", name, {}) for name in sorted(gone)]
+
+
+def _probed(apps: Sequence[App]) -> bool:
+    return any(app.name == "probing" for app in apps)
 
 
 def _rows(facts: Facts, type: str) -> dict[str, dict[str, Any]]:

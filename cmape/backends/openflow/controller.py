@@ -5,7 +5,7 @@ import logging
 import socket
 import ssl
 import threading
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from cmape.backends.openflow.channel import Channel, Lost, Refused
 from cmape.backends.openflow.installer import Installer
 from cmape.backends.openflow.news import News
 from cmape.backends.openflow.options import Options
+from cmape.backends.openflow.polling import Poller
 from cmape.backends.openflow.replies import Malformed
 from cmape.backends.openflow.rules import PROBE_RULE, Rules
 from cmape.backends.openflow.sampler import Sampler
@@ -52,7 +53,7 @@ class Network(NamedTuple):
 class Controller:
     """Other threads may use `call`, `close`, `news.report`, `auditor.drifted` and the values of `tables.flows`."""
 
-    def __init__(self, options: Options, network: Network, news: News) -> None:
+    def __init__(self, options: Options, network: Network, news: News, probing: Mapping[str, Rows] | None) -> None:
         self.news, self._options, self._generation = news, options, network.generation
         self._wiring = Wiring(options, network.links, network.hosts, network.spare_capacity, news)
         rules = Rules(options, self._wiring, network.declared, network.flows)
@@ -62,6 +63,7 @@ class Controller:
         self._installer = Installer(self.tables, self._switches, sweeper, news)
         self.auditor = Auditor(self.tables, self._switches, sweeper, self._installer, news)
         self._sampler = Sampler(options, self._wiring, self.tables, self._switches, news)
+        self._poller = probing and Poller(probing, self._sampler, self._wiring, self.tables, self._switches, news)
         self._wiring.changed = partial(self.auditor.ask, render=True, hurry=True)
         self._installer.idle = self._after_orders
         self._names = {datapath: str(name) for name, datapath in options.switches.items()}
@@ -121,7 +123,7 @@ class Controller:
                 ssl=tls,
                 ssl_handshake_timeout=timeout if tls else None,
             )
-            for work in (self._begin(), self._probe(), self._sampler.links(), self._sampler.flows()):
+            for work in (self._begin(), self._probe(), (self._poller or self._sampler).run()):
                 spawn(work)
             try:
                 await self._stop.wait()
@@ -152,15 +154,21 @@ class Controller:
 
     def order(self, orders: Sequence[Order]) -> None:
         if self._early is None:
+            self._pace([write for order in orders for write in order.writes])
             self._installer.start(orders)
         else:
             self._early.append(partial(self.order, orders))
 
     def follow(self, writes: Sequence[Write]) -> None:
         if self._early is None:
+            self._pace(writes)
             self.tables.edit(writes)
         else:
             self._early.append(partial(self.follow, writes))
+
+    def _pace(self, writes: Sequence[Write]) -> None:
+        if self._poller:
+            self._poller.edit(writes)
 
     def _after_orders(self) -> None:
         self.auditor.review()

@@ -9,6 +9,9 @@ from cmape.errors import InputError, unknown
 from cmape.language.documents.text import place_of
 from cmape.language.facts import Facts
 
+# After a switch's name, that of the probe of its ports.
+PORTS_PROBE = "/ports"
+
 
 def add_equipment(facts: Facts, options: Options) -> None:
     nodes = facts["Node"]
@@ -23,6 +26,11 @@ def add_equipment(facts: Facts, options: Options) -> None:
     _check_flows(facts, options)
     for name, host in options.hosts.items():
         facts.create("Host", name, {"node": nodes.id(host.node), "address": str(host.address.ip), "mac": host.mac})
+
+
+def add_probes(facts: Facts, options: Options) -> None:
+    for switch in options.switches:
+        facts.create("Probe", switch + PORTS_PROBE)
 
 
 def _check_known(facts: Facts, type: str, names: Iterable[str]) -> None:

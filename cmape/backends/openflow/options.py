@@ -138,7 +138,7 @@ class Options(Spec):
     measure_every: Annotated[float, number(DURATION, 0.5, 3600)] = Field(
         2.0,
         description="how often counters are read; at least 0.5s. Those of flows are read less often beyond 5,000 "
-        "rules a second",
+        "rules a second. [Probing](probing.md) takes its place",
     )
     timeout: Period = Field(
         5.0,

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from statistics import fmean
 
@@ -20,15 +20,17 @@ from cmape.backends.openflow.tables import Tables
 from cmape.backends.openflow.wire import Key
 from cmape.backends.openflow.wiring import End, Wiring
 from cmape.monitor.counters import Reading, rate_between
+from cmape.monitor.pacing import SHORTEST
 
-# Links are measured over at least this long, and this soon after traffic was moved.
-_SHORTEST = 0.5
 # A switch brings its rules' counters up to date only now and then, so a flow's rate is the mean of this many.
-_SAMPLES = 3
+SAMPLES = 3
 # Reading more counters than this would take over a twentieth of a core.
 _RULES_A_SECOND = 5000
 _LABEL_BYTES = 4
 _PORTS, _ENDS_OF_FLOWS = wire.encoded(parser.OFPPortStatsRequest), wire.rules_request(COUNTED)
+
+# The bit/s of each counter of a switch that has one.
+Rates = dict[str, float]
 
 
 class Sampler:
@@ -44,28 +46,32 @@ class Sampler:
         self._samples: dict[str, dict[tuple[str, str], deque[float]]] = {}
         self._reading: dict[tuple[object, Channel], asyncio.Task[None]] = {}
 
-    async def links(self) -> None:
+    async def run(self) -> None:
+        """Reads all switches every `measure_every`, and their ports soon after traffic was moved."""
+        await asyncio.gather(self._links(), self._flows())
+
+    async def _links(self) -> None:
         previous = -float("inf")
         while True:
             self.moved.clear()
             began = time.monotonic()
-            await self._read_all(self._read_ports)
-            self._report_links()
+            await self.read(self.read_ports, self._switches.channels)
+            self.report_links()
             self._news.measured(previous)
             previous = began
-            await asyncio.sleep(began + _SHORTEST - time.monotonic())
+            await asyncio.sleep(began + SHORTEST - time.monotonic())
             if not self._news.awaits_measurement:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(began + self._options.measure_every - time.monotonic()):
                         await self.moved.wait()
 
-    async def flows(self) -> None:
+    async def _flows(self) -> None:
         while True:
-            await self._read_all(self._read_rules)
+            await self.read(self.read_rules, self._switches.channels)
             rules = sum(map(len, self._rules.values()))
             await asyncio.sleep(max(self._options.measure_every, rules / _RULES_A_SECOND))
 
-    async def _read_all(self, read: Callable[[str, Channel], Awaitable[None]]) -> None:
+    async def read(self, read: Callable[[str, Channel], Awaitable[object]], switches: Iterable[str]) -> None:
         """A slow switch is not waited for, nor asked again before it has answered."""
 
         async def attempt(switch: str, channel: Channel) -> None:
@@ -77,13 +83,14 @@ class Sampler:
             finally:
                 del self._reading[read, channel]
 
-        new = [pair for pair in self._switches.channels.items() if (read, pair[1]) not in self._reading]
+        connected = [(name, self._switches.channels[name]) for name in switches if name in self._switches.channels]
+        new = [pair for pair in connected if (read, pair[1]) not in self._reading]
         tasks = {(read, channel): asyncio.create_task(attempt(switch, channel)) for switch, channel in new}
         self._reading.update(tasks.items())
         if tasks:
-            await asyncio.wait(tasks.values(), timeout=_SHORTEST)
+            await asyncio.wait(tasks.values(), timeout=SHORTEST)
 
-    async def _read_ports(self, switch: str, channel: Channel) -> None:
+    async def read_ports(self, switch: str, channel: Channel) -> Rates:
         counters, now = replies.port_counters(await channel.ask(_PORTS)), time.monotonic()
         for port, sent, errors, age in counters:
             # The switch's own clock leaves out the time that its answer spent on the way.
@@ -93,8 +100,10 @@ class Sampler:
             rate, errors_times_8 = map(rate_between, earlier, readings)
             if rate is not None and errors_times_8 is not None:
                 self._rates[switch, port] = rate, errors_times_8 / 8
+        ends = [(switch, each.number) for each in counters]
+        return {str(end[1]): self._rates[end][0] / self._options.scale for end in ends if end in self._rates}
 
-    def _report_links(self) -> None:
+    def report_links(self) -> None:
         for name, cable in self._wiring.cables.items():
             rates = [self._rates.get(end) for end in cable.ports.items() if end[0] in self._switches.channels]
             if len(known := [rate for rate in rates if rate]) == 2:
@@ -102,7 +111,8 @@ class Sampler:
                 self._news.measure("Link", name, "utilisation", round(min(1.0, busier / max(cable.capacity, 1.0)), 2))
                 self._news.measure("Link", name, "errors", round(sum(errors for _, errors in known), 3))
 
-    async def _read_rules(self, switch: str, channel: Channel) -> None:
+    async def read_rules(self, switch: str, channel: Channel, latest: int = SAMPLES) -> Rates:
+        """A flow's rate is the mean of so many `latest` samples."""
         rules, now = replies.rules(await channel.ask(_ENDS_OF_FLOWS)), time.monotonic()
         earlier = self._rules.get(switch, {})
         readings, rates, unknown = {}, defaultdict[tuple[str, str], float](float), set()
@@ -118,13 +128,17 @@ class Sampler:
             rates[what] += rate or 0.0
         self._rules[switch] = readings
         samples = self._samples.get(switch, {})
-        samples = self._samples[switch] = {what: samples.get(what, deque(maxlen=_SAMPLES)) for what in rates}
+        samples = self._samples[switch] = {what: samples.get(what, deque(maxlen=SAMPLES)) for what in rates}
+        means = {}
         for what in rates.keys() - unknown:
             samples[what].append(rates[what] / self._options.scale)
-            self._report_flow(*what, samples[what])
+            if len(samples[what]) >= latest:
+                mean = means[" ".join(what)] = fmean(list(samples[what])[-latest:])
+                self._report_flow(*what, mean)
+        return means
 
-    def _report_flow(self, name: str, attribute: str, samples: deque[float]) -> None:
+    def _report_flow(self, name: str, attribute: str, rate: float) -> None:
         """A slice's rate is what it was promised, however little of that it sends."""
         flow = self._tables.flows.get(name)
-        if flow and len(samples) == _SAMPLES and not (attribute == "rate" and flow.get("slice")):
-            self._news.measure("Flow", name, attribute, float(round(fmean(samples))))
+        if flow and not (attribute == "rate" and flow.get("slice")):
+            self._news.measure("Flow", name, attribute, float(round(rate)))

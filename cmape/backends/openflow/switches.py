@@ -1,6 +1,7 @@
 """The switches that are connected: writing to them, and reading back what they hold."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -21,10 +22,11 @@ _IN_DOUBT = b""
 
 
 class Switches:
-    """`channels` has those that have been surveyed since they last connected."""
+    """`channels` has those that have been surveyed since they last connected. `revisions` grow as tables change."""
 
     def __init__(self, tables: Tables, rules: Rules) -> None:
         self.channels: dict[str, Channel] = {}
+        self.revisions: Counter[str] = Counter()
         self._tables, self._rules = tables, rules
         # For each survey under way, its switch and the entries that we have written since it began.
         self._surveys: dict[object, tuple[str, set[Key]]] = {}
@@ -48,6 +50,7 @@ class Switches:
         if switch not in self.channels:
             self._rules.adopt(found)
         self._tables.found[switch] = found
+        self.revisions[switch] += 1
 
     def write(self, switch: str, stages: Sequence[Sequence[Edit]], then: Callable[[dict[Key, str]], None]) -> None:
         """Makes edits, each stage after the one before, and calls `then` with the reason for each that failed."""
@@ -62,6 +65,7 @@ class Switches:
                 undo[len(messages)] = key, before
                 messages.append(wire.change(key, body, before is not None))
                 _put(found, key, body)
+        self.revisions[switch] += 1
         for surveyed, written in self._surveys.values():
             if surveyed == switch:
                 written.update(key for key, _ in undo.values())
@@ -76,6 +80,7 @@ class Switches:
             refused = {place: error for place, error in errors.items() if place in undo}
             for place in refused:
                 _put(found, *undo[place])
+                self.revisions[switch] += 1
             then({undo[place][0]: f"the switch {switch} refused it: {error}" for place, error in refused.items()})
 
         channel.write(messages).add_done_callback(confirmed)

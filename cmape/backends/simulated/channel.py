@@ -9,6 +9,7 @@ from typing import Any
 
 from cmape.backends.simulated.agenda import Turn
 from cmape.backends.simulated.meters import Meter
+from cmape.backends.simulated.polls import Polls
 from cmape.backends.simulated.stage import Stage
 from cmape.backends.simulated.world import Key
 from cmape.contracts import Observation, Outcome, Report
@@ -37,9 +38,11 @@ class Channel:
         self._lost: Cells = {}
         self._lost_at = math.inf
         self._muted: Cells = {}
+        self._unobserved: Cells = {}
         self._stirred = True
         self._sent: deque[tuple[float, int, Cells]] = deque()
         self._meters = [Meter(stage, index, self._transmit) for index in range(len(stage.script.counters))]
+        self._polls = Polls(stage, self._transmit)
         for silence in stage.script.silences:
             stage.agenda.add(silence.until, Turn.REPORT, lambda: None)
         unheard = [Write(*write) for write in stage.memory.get("unheard", ())]
@@ -53,7 +56,7 @@ class Channel:
     def in_transit(self) -> Cells:
         """What the world has and the loop has not been told."""
         cells = _cells(write for each in [*self._arrived, *self._late.values()] for write in each.writes)
-        for key, attributes in [*self._lost.items(), *self._muted.items()]:
+        for key, attributes in [*self._lost.items(), *self._muted.items(), *self._unobserved.items()]:
             cells.setdefault(key, set()).update(attributes)
         return cells
 
@@ -62,9 +65,26 @@ class Channel:
 
     def send(self, writes: Sequence[Write]) -> None:
         """Sends writes that are true of the world now."""
+        self._transmit(self._sensed(writes))
+        self._polls.review()
+
+    def _sensed(self, writes: Sequence[Write]) -> Sequence[Write]:
+        """Without what only counters tell, and what nothing does."""
         for meter in self._meters:
             writes = [meter.intercept(write) for write in writes]
-        self._transmit(writes)
+        if self._polls.active:
+            writes = [self._polls.intercept(write) for write in writes]
+        for field in self._stage.script.unobserved:
+            writes = [self._hide(write, field.name) if write.type == field.owner else write for write in writes]
+        return writes
+
+    def _hide(self, write: Write, attribute: str) -> Write:
+        if write.op == "delete":
+            self._unobserved.pop((write.type, write.name), None)
+        if write.op != "set" or attribute not in write.values:
+            return write
+        self._unobserved.setdefault((write.type, write.name), set()).add(attribute)
+        return _without(write, {attribute})
 
     def send_again(self, stored: Mapping[str, Any]) -> None:
         """Sends the whole observed state, and all else that was reported after the loop stored this memory."""
@@ -186,9 +206,7 @@ class Channel:
     def _poll_in_full(self) -> None:
         """A full poll is a question with an answer, so it is not lost. It is asked only if there is a loss to heal."""
         lost, self._lost, self._lost_at = self._lost, {}, math.inf
-        writes = self._read(lost)
-        for meter in self._meters:
-            writes = [meter.intercept(write) for write in writes]
+        writes = self._sensed(self._read(lost))
         self._arrived.append(Observation(self._stage.agenda.now, self._heard(writes)))
 
 

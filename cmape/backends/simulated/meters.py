@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from cmape.backends.simulated.agenda import Turn
 from cmape.backends.simulated.stage import Stage
-from cmape.language.documents.scenario import CountersSpec
 from cmape.language.writes import Write
 from cmape.monitor.counters import Reading, rate_between
+
+Send = Callable[[Sequence[Write]], None]
 
 
 @dataclass(slots=True)
@@ -25,43 +26,60 @@ class _Counter:
         self.since = time
 
 
-class Meter:
-    """The counters of one attribute, by the name of their object."""
+class Counters:
+    """The counters of one attribute, by the name of their object. Each begins when it is first read."""
 
-    def __init__(self, stage: Stage, index: int, send: Callable[[Sequence[Write]], None]) -> None:
-        self._stage, self._send = stage, send
-        self._spec: CountersSpec = stage.script.counters[index][0]
-        self._type, self._attribute = stage.script.counters[index][1].owner, stage.script.counters[index][1].name
+    def __init__(self, stage: Stage, type: str, attribute: str, bits: int = 64) -> None:
+        self._stage, self._type, self._attribute, self._bits = stage, type, attribute, bits
         self._counters: dict[str, _Counter] = {}
-        self._read()
 
     def intercept(self, write: Write) -> Write:
         """A write of the true state without this rate, which goes to the counter instead."""
-        if write.type != self._type or write.op != "set" or self._attribute not in write.values:
+        if write.type != self._type:
+            return write
+        if write.op == "delete":
+            self._counters.pop(write.name, None)
+        if write.op != "set" or self._attribute not in write.values:
             return write
         if counter := self._counters.get(write.name):
             counter.run_to(self._stage.agenda.time)
             counter.rate = float(write.values[self._attribute])
         return write._replace(values={name: value for name, value in write.values.items() if name != self._attribute})
 
+    def read(self, id: int, reset: bool = False) -> float | None:
+        """An object's mean rate since its last reading, if the counter tells it. A foreign object has none."""
+        table, time = self._stage.facts[self._type], self._stage.agenda.time
+        name, rate = table.names[id], table[self._attribute].data[id]
+        if (self._type, name) in self._stage.world.foreign:
+            return None
+        counter = self._counters[name] = self._counters.get(name) or _Counter(time, time, rate, Reading(time, 0, 0.0))
+        counter.run_to(time)
+        counter.rate = rate
+        if reset:
+            counter.born, counter.bytes = time, 0.0
+        counter.bytes %= 1 << self._bits
+        earlier, counter.last = counter.last, Reading(time, int(counter.bytes), time - counter.born)
+        return rate_between(earlier, counter.last, self._bits)
+
+
+class Meter:
+    """Reads the counters of a `counters` fault at its fixed period."""
+
+    def __init__(self, stage: Stage, index: int, send: Send) -> None:
+        self._stage, self._send = stage, send
+        self._spec, field = stage.script.counters[index]
+        self._type, self._attribute = field.owner, field.name
+        self._counters = Counters(stage, self._type, self._attribute, self._spec.bits)
+        self.intercept = self._counters.intercept
+        self._read()
+
     def _read(self) -> None:
-        stage, spec, time = self._stage, self._spec, self._stage.agenda.time
+        stage, spec = self._stage, self._spec
         count = stage.agenda.following(spec.every)
         stage.agenda.add(count * spec.every, Turn.REPORT, self._read)
-        table, counters, writes = stage.facts[self._type], {}, []
+        table, writes, resets = stage.facts[self._type], [], spec.chance > 0 and spec.covers(stage.agenda.time)
         for id in table.members:
-            name, rate = table.names[id], table[self._attribute].data[id]
-            if (self._type, name) in stage.world.foreign:
-                continue
-            counter = counters[name] = self._counters.get(name) or _Counter(time, time, rate, Reading(time, 0, 0.0))
-            counter.run_to(time)
-            counter.rate = rate
-            if spec.chance and spec.covers(time) and stage.dice.turn_to("reset", name, count).random() < spec.chance:
-                counter.born, counter.bytes = time, 0.0
-            counter.bytes %= 1 << spec.bits
-            reading = Reading(time, int(counter.bytes), time - counter.born)
-            if (measured := rate_between(counter.last, reading, spec.bits)) is not None:
-                writes.append(Write("set", self._type, name, {self._attribute: measured}))
-            counter.last = reading
-        self._counters = counters
+            reset = resets and stage.dice.turn_to("reset", table.names[id], count).random() < spec.chance
+            if (measured := self._counters.read(id, reset)) is not None:
+                writes.append(Write("set", self._type, table.names[id], {self._attribute: measured}))
         self._send(writes)

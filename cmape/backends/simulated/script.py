@@ -18,6 +18,7 @@ from cmape.language.documents.scenario import (
     ScenarioSpec,
     SilenceSpec,
     StepFaultSpec,
+    UnobservedSpec,
     WindowSpec,
 )
 from cmape.language.documents.text import Text, place_of
@@ -88,6 +89,7 @@ class Script:
         self.observation_faults = self._faults(_of(scenario, ObservationFaultSpec))
         self.silences = _of(scenario, SilenceSpec)
         self.counters = [(spec, self._counted(spec)) for spec in _of(scenario, CountersSpec)]
+        self.unobserved = [self._unobserved(spec) for spec in _of(scenario, UnobservedSpec)]
         self.daily: Binder | None = None
         if scenario.daily:
             if "rate" not in domain.schema.types.get("Flow", {}):
@@ -149,15 +151,24 @@ class Script:
             faults.append(Fault(key, str(spec.kind), spec, actions, _duration(self._scope, spec.delay)))
         return faults
 
-    def _counted(self, spec: CountersSpec) -> Field:
+    def _field(self, spec: CountersSpec | UnobservedSpec, what: str) -> Field:
         owner, _, attribute = spec.attribute.partition(".")
-        place = place_of(spec.attribute) or spec.place
         try:
-            field = self.domain.schema.field(owner, attribute)
+            return self.domain.schema.field(owner, attribute)
         except InputError as error:
-            raise InputError(f"counters measure a `Type.attribute`: {error.cause}", place) from None
+            cause = f"{what} a `Type.attribute`: {error.cause}"
+            raise InputError(cause, place_of(spec.attribute) or spec.place) from None
+
+    def _counted(self, spec: CountersSpec) -> Field:
+        field = self._field(spec, "counters measure")
         if field.type != RATE or field.kind != "observed":
-            raise InputError(f"counters measure an observed rate, and {field} is none", place)
+            cause = f"counters measure an observed rate, and {field} is none"
+            raise InputError(cause, place_of(spec.attribute) or spec.place)
+        return field
+
+    def _unobserved(self, spec: UnobservedSpec) -> Field:
+        if (field := self._field(spec, "this fault hides")).kind != "observed":
+            raise InputError(f"only an observed attribute can be hidden, and {field} is none", place_of(spec.attribute))
         return field
 
 

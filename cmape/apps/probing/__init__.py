@@ -1,0 +1,1 @@
+"""Adaptive probing: how often each source of counters is polled."""

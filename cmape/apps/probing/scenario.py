@@ -1,0 +1,24 @@
+"""A probe for each node of a topology, and checks of what the files declare."""
+
+from cmape.errors import InputError
+from cmape.language.documents.scenario import CountersSpec, ScenarioSpec
+from cmape.language.facts import Facts
+
+
+def populate(scenario: ScenarioSpec, facts: Facts, seed: int) -> None:
+    for fault in scenario.faults:
+        if isinstance(fault, CountersSpec) and fault.attribute in ("Flow.rate", "Probe.rate"):
+            raise InputError(f"probes read the counters of {fault.attribute}, so leave this fault out", fault.place)
+    if nodes := facts.tables.get("Node"):
+        for node in nodes.members:
+            facts.create("Probe", nodes.names[node])
+
+
+def check(facts: Facts) -> None:
+    channels = facts["Channel"]
+    if len(channels.members) != 1:
+        names = ", ".join(channels.names[channel] for channel in channels.members) or "none"
+        raise InputError(f"probes share one Channel, but the files have {names}")
+    for attribute in ("budget", "entry_bits"):
+        if not channels[attribute].data[channels.members[0]] > 0:
+            raise InputError(f"a Channel's {attribute} must be above 0")

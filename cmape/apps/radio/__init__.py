@@ -1,0 +1,1 @@
+"""Radio faults: antennas that the wind has turned, and cells that have failed."""
