@@ -5,19 +5,21 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cmape import catalogue
+from cmape import catalogue, checkpoint
 from cmape.analyze.analyzer import Analyzer
 from cmape.backends.simulated.backend import SimulatedBackend
-from cmape.contracts import App, Backend, Learner, Start
+from cmape.contracts import App, Backend, Change, Learner, Start
 from cmape.errors import InputError
 from cmape.execute.executor import Executor
 from cmape.execute.reconciler import RECONCILE
 from cmape.knowledge.batch import Stored, Version
 from cmape.knowledge.ledger import Ledger
+from cmape.knowledge.recording import Recorder
 from cmape.language import codec
 from cmape.language.documents.config import ConfigSpec
 from cmape.language.documents.files import Document, beside, documents_in, of_kind, sources_at
@@ -37,6 +39,7 @@ from cmape.plan.learn.dyna import Dyna, warm
 from cmape.plan.planner import Planner
 from cmape.plan.rewards import Rewards
 from cmape.plan.twin import Twin
+from cmape.recipe import Recipe
 
 if TYPE_CHECKING:
     from cmape.knowledge.store import KnowledgeBase
@@ -70,19 +73,32 @@ def load(config: Path | None, scenario: Path | None = None, seed: int | None = N
     if not isinstance(kind := options.pop("type"), str):
         raise InputError("a backend's type is a single name", place_of(kind))
     backend: Backend = catalogue.plugin("backends", kind)(options, seed)
-    domains, policies = _documents(spec, backend.scenario.spec.uses if isinstance(backend, SimulatedBackend) else None)
-    domain, apps = catalogue.runbooks(of_kind(domains, DomainSpec), backend.uses)
-    if policies is None:
-        policies = catalogue.shipped("policies", [document.name for document in domain.documents])
-    policy = check_policy(domain, policies)
+    asked = backend.scenario.spec.uses if isinstance(backend, SimulatedBackend) else None
+    domain, apps, policy, sources = rules(spec, backend.uses, asked)
     declared = domain.facts()
     backend.declare(domain, apps, declared, spec.objects)
     for app in apps:
         if app.check:
             app.check(declared)
-    sources = list(dict.fromkeys(document.source for document in [*domain.documents, *policies]))
     mode = spec.mode or ("auto" if backend.simulated else "shadow")
     return Setup(spec, seed, mode, domain, apps, policy, backend, inventory_of(declared), sources)
+
+
+class Rules(NamedTuple):
+    domain: Domain
+    apps: Sequence[App]
+    policy: Policy
+    sources: Sequence[Source]
+
+
+def rules(spec: ConfigSpec, uses: Sequence[str], asked: Sequence[str] | None) -> Rules:
+    """A Config's domains and policies, given the apps that its backend `uses` and what its Scenario has `asked` for."""
+    domains, policies = _documents(spec, asked)
+    domain, apps = catalogue.runbooks(of_kind(domains, DomainSpec), uses)
+    if policies is None:
+        policies = catalogue.shipped("policies", [document.name for document in domain.documents])
+    sources = list(dict.fromkeys(document.source for document in [*domain.documents, *policies]))
+    return Rules(domain, apps, check_policy(domain, policies), sources)
 
 
 def shipped_names(spec: ConfigSpec, asked: Sequence[str] | None) -> Sequence[str]:
@@ -163,6 +179,26 @@ def start(
     earlier = [
         c for name in limited if knowledge for c in knowledge.changes(intent=str(name), since=since, limit=10_000)
     ]
+    loop = assemble(setup, stored, ledger, facts, inbox, worker, earlier)
+    if knowledge:
+        recipe = Recipe.of(domain, setup.apps, policy, setup.sources)
+        about = checkpoint.about_of(recipe, policy, backend, checkpoint.settings_of(config, setup.mode))
+        capture = partial(checkpoint.capture, loop, about, (BACKEND_MEMORY, _INVENTORY))
+        loop.recorder = Recorder(ledger, capture, config.retention)
+    return loop
+
+
+def assemble(
+    setup: Setup,
+    stored: Stored,
+    ledger: Ledger,
+    facts: Facts,
+    inbox: Inbox,
+    worker: Worker | None,
+    earlier: Sequence[Change] = (),
+) -> Loop:
+    """The stages around these facts. `earlier` are the changes that count towards the guards' rates."""
+    config, domain, policy, backend, now = setup.config, setup.domain, setup.policy, setup.backend, ledger.now
     executor = Executor(domain, policy, config, setup.mode, facts, backend, ledger, stored.memory, earlier)
     for change in stored.changes:
         executor.journal.reopen(change, now)

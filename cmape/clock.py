@@ -33,6 +33,9 @@ class Agenda(Generic[K]):
             if len(self._heap) > 2 * len(self._times) + 64:
                 self._heap = sorted(entry for entry in self._heap if self._times.get(entry[2]) == entry[0])
 
+    def time_of(self, key: K) -> float:
+        return self._times.get(key, math.inf)
+
     def first(self) -> float:
         while self._heap and self._times.get(self._heap[0][2]) != self._heap[0][0]:
             heapq.heappop(self._heap)

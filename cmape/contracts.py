@@ -207,6 +207,15 @@ class Candidate(NamedTuple):
     decision: dict[str, Any]
 
 
+def choice_of(plan: Plan, decision: Mapping[str, Any]) -> str:
+    """What a learner knew a plan as; failing that its first task and method, or its first action."""
+    if "learning" in decision:
+        return str(decision["learning"]["option"][0])
+    if plan.tree and plan.tree[0].method:
+        return f"{plan.tree[0].name}.{plan.tree[0].method}"
+    return plan.steps[0].action if plan.steps else ""
+
+
 class Setback(NamedTuple):
     """Why no change began, and when to try again.
 

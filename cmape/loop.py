@@ -12,12 +12,14 @@ from time import perf_counter
 from typing import NamedTuple, TypeVar
 
 from cmape.analyze.analyzer import Analyzer
-from cmape.contracts import Change, Experience
+from cmape.contracts import Change, Clerk, Experience, Outcome
 from cmape.errors import InputError
 from cmape.execute.executor import Executor
 from cmape.knowledge.ledger import Ledger, News
+from cmape.knowledge.recording import Recorder
 from cmape.language.documents.text import collector_paused
 from cmape.language.facts import Facts
+from cmape.language.writes import Write
 from cmape.monitor.monitor import Monitor
 from cmape.plan.planner import Planner
 
@@ -80,6 +82,8 @@ class Loop:
     stale_after: float
     turn_seconds: float = math.inf
     stopping: bool = False
+    clerks: Sequence[Clerk] = ()
+    recorder: Recorder | None = None
 
     def cycle(self, now: float) -> Cycle:
         """Advances everything that is due, and never waits. `now` must never go back."""
@@ -93,11 +97,14 @@ class Loop:
         if self.ledger.trouble:
             executor.blinked(now)
         else:
-            outcomes = monitor.observe(self, now)
-            self.publish()
+            outcomes = self._observe(now)
             if monitor.drifted:
                 executor.reconciler.hurry(now)
             watch.lap("monitor")
+
+            analyzer.keep_up(now)
+            self.publish()
+            watch.lap("analyze")
 
             moved = executor.advance(outcomes, monitor.as_of, now)
             self.publish()
@@ -115,14 +122,35 @@ class Loop:
                 with executor.foreseen():
                     self._decide(now, watch)
                 self.publish()
+            self._keep_records(now)
         return self._commit(now, watch)
+
+    def _observe(self, now: float) -> Sequence[Outcome]:
+        if not self.ledger.replaying:
+            self.ledger.inputs = {}
+        if self.recorder:
+            self.recorder.begin(now)
+        outcomes = self.monitor.observe(self, now)
+        writes = self.publish()
+        if self.recorder:
+            self.recorder.heard(writes, outcomes, self.monitor.drifted, self.stopping)
+        return outcomes
+
+    def _keep_records(self, now: float) -> None:
+        for clerk in self.clerks:
+            mark = self.facts.mark()
+            clerk.settle(now)
+            self.monitor.edited(mark)
+            self.publish()
+        if self.recorder:
+            self.recorder.add(now, self.monitor.as_of)
 
     def _decide(self, now: float, watch: _Stopwatch) -> None:
         analyzer, planner, executor = self.analyzer, self.planner, self.executor
         executor.reconciler.reconcile(now)
         for change in executor.undecided():
             executor.go_on(change, planner.revisit(change), now)
-        began = perf_counter()
+        began, turns, ledger = perf_counter(), 0, self.ledger
         for violation in analyzer.turn(self._may_start):
             if isinstance(violation, list):
                 analyzer.attempted_together(violation, executor.start_together(violation[0].intent, violation, now))
@@ -133,7 +161,9 @@ class Loop:
             if isinstance(result, Change):
                 planner.rewards.expect(result)
             watch.lap("execute")
-            if perf_counter() - began > self.turn_seconds:
+            turns += 1
+            if perf_counter() - began > self.turn_seconds or turns == ledger.inputs.get("turns"):
+                ledger.inputs["turns"] = turns
                 break
 
     def _commit(self, now: float, watch: _Stopwatch) -> Cycle:
@@ -141,6 +171,8 @@ class Loop:
         stored = self.ledger.commit()
         watch.lap("knowledge")
         if not stored:
+            if self.recorder:
+                self.recorder.interrupt()
             return Cycle(now + _RETRY_COMMIT_AFTER, watch.seconds, News())
         self.monitor.stored()
         self.executor.dispatch(now)
@@ -152,16 +184,37 @@ class Loop:
             self.analyzer.due(self._may_start, now),
             self.planner.rewards.due(),
             self.executor.due(now, self._deciding),
+            *[clerk.due() for clerk in self.clerks],
         )
+        if self.recorder:
+            self.recorder.end(now, due, self._calm)
+            watch.lap("knowledge")
         return Cycle(max(due, now), watch.seconds, self.ledger.take_news())
 
-    def publish(self) -> None:
-        """Hands the writes since the last call to all that follow the facts."""
-        if self.facts.log or self.facts.unsettled:
-            delta = self.facts.commit()
-            self.ledger.facts(self.facts, delta)
-            self.analyzer.notice(delta)
-            self.executor.notice(delta)
+    def publish(self) -> Sequence[Write]:
+        """Hands the writes since the last call to all that follow the facts, and gives those that are stored."""
+        if not (self.facts.log or self.facts.unsettled):
+            return ()
+        delta = self.facts.commit()
+        writes = self.ledger.facts(self.facts, delta)
+        self.analyzer.notice(delta)
+        self.executor.notice(delta)
+        for clerk in self.clerks:
+            clerk.notice(delta)
+        return writes
+
+    def resume(self, by: str, intent: str | None) -> None:
+        """Ends a pause, and lets what was given up or held back be tried again."""
+        self.executor.brakes.resume(by, intent)
+        for name in self.analyzer.trackers:
+            if intent in (None, name):
+                self.analyzer.forgive(name)
+
+    def _calm(self) -> bool:
+        """Whether every open change only waits, and nothing is under way that a checkpoint cannot hold."""
+        runs = self.executor.journal.runs.values()
+        waiting = all(run.change.status == "proposed" or "waiting" in run.progress for run in runs)
+        return waiting and self.analyzer.settled and not self.planner.searching
 
     @property
     def blind(self) -> bool:
@@ -179,6 +232,8 @@ class Loop:
         """Stores what was learned. False if the knowledge base is away."""
         self.ledger.now = now
         self.planner.close(now)
+        if self.recorder:
+            self.recorder.flush()
         stored = self.ledger.commit()
         if stored:
             self.monitor.stored()

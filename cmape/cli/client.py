@@ -13,7 +13,6 @@ import httpx
 from cmape.errors import InputError
 from cmape.service import state
 
-_ANSWER_WITHIN = 30.0
 _BAD_INPUT = (400, 401, 403, 404, 405, 413, 422)
 
 
@@ -23,6 +22,9 @@ class Declined(Exception):
 
 class Client:
     """A state folder's token goes only to its own daemon, unless the folder was named too."""
+
+    # How many seconds an answer may take.
+    patience = 30.0
 
     def __init__(self, url: str | None, given: Path | None) -> None:
         token = os.environ.get("CMAPE_TOKEN", "").strip()
@@ -52,7 +54,7 @@ class Client:
         # A dot is escaped too, so that a name such as `..` is not taken for a step in the path.
         parts = "/".join(quote(part, safe="", errors="replace").replace(".", "%2E") for part in path)
         try:
-            with httpx.Client(verify=self._trust, trust_env=False, timeout=_ANSWER_WITHIN) as http:
+            with httpx.Client(verify=self._trust, trust_env=False, timeout=self.patience) as http:
                 response = http.request(
                     method,
                     f"{self.url}/api/v1/{parts}",

@@ -31,7 +31,7 @@ class Kind(StrEnum):
     node = "node"
 
 
-def _moment(text: str, direction: int) -> float:
+def moment(text: str, direction: int) -> float:
     """A date and time, local unless it has a zone; or a duration from now, ahead (1) or back (-1)."""
     try:
         return datetime.fromisoformat(text).timestamp()
@@ -89,7 +89,7 @@ def history(
     json: Json = False,
 ) -> None:
     """Show the latest changes, one change, or the audit trail."""
-    filters = {"intent": intent, "status": status, "subject": subject, "since": since and _moment(since, -1)}
+    filters = {"intent": intent, "status": status, "subject": subject, "since": since and moment(since, -1)}
     if [acts, change is not None, any(filters.values())].count(True) > 1:
         raise InputError("give a CHANGE, or --acts, or filters for the list of changes")
     with daemon_at(url, state_dir) as daemon:
@@ -154,14 +154,14 @@ def drain(
     """Move traffic off a link or node, now or in a window. Exits with 1 if some is still on it."""
     if back and (start or until or duration):
         raise InputError("--back takes no window")
-    window = {"from": start and _moment(start, 1), "until": until and _moment(until, 1), "duration": duration}
+    window = {"from": start and moment(start, 1), "until": until and moment(until, 1), "duration": duration}
     with daemon_at(url, state_dir) as daemon:
         answer = daemon.call("DELETE" if back else "PUT", "drains", kind, name, body=None if back else window)
     show(answer, json, wording.drain, good=answer["state"] not in ("draining", "returning"))
 
 
 @contextmanager
-def _database(config: Path | None, state_dir: Path | None, *, create: bool = False) -> Iterator[str]:
+def database_of(config: Path | None, state_dir: Path | None, *, create: bool = False) -> Iterator[str]:
     """The URL that `cmape run` would use. With no Config, that of the daemon whose state folder is found."""
     from cmape.catalogue import config_at
     from cmape.knowledge.errors import Unavailable
@@ -182,7 +182,7 @@ def backup(file: Path, config: Config = None, state_dir: StateDir = None, json: 
     """Copy the knowledge base to a new file, even while its daemon runs."""
     from cmape.knowledge import backup
 
-    with _database(config, state_dir) as url:
+    with database_of(config, state_dir) as url:
         backup.backup(url, file)
     show({"file": str(file), "bytes": file.stat().st_size}, json, lambda _: [f"Backed up to {file}."])
 
@@ -192,7 +192,7 @@ def restore(file: Path, config: Config = None, state_dir: StateDir = None, json:
     from cmape.knowledge import backup
     from cmape.knowledge.database import Database
 
-    with _database(config, state_dir, create=True) as url:
+    with database_of(config, state_dir, create=True) as url:
         backup.restore(file, url)
     label = Database(url).label
     show({"file": str(file), "database": label}, json, lambda _: [f"Restored {file} to {label}."])

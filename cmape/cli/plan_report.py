@@ -5,11 +5,10 @@ from typing import Any
 
 from cmape.contracts import Plan
 from cmape.language.codec import show, show_call
-from cmape.plan.htn.why import Cause, Explanation, Failure, PassedOver
+from cmape.plan.htn.why import Explanation, Failure, PassedOver
 
 # Deeper lines give their depth as a number, so that the text of a long recursion does not grow with its square.
 _DEEPEST_INDENT = 30
-_LONGEST_VALUE = 120
 ByLine = Mapping[int, Sequence[PassedOver]]
 
 
@@ -54,7 +53,7 @@ def _plan_lines(number: int, plan: Plan, passed_over: ByLine) -> Iterator[str]:
         how = "" if method is None else f" by {show(method)}" if method else ": its goal holds already"
         yield f"{indent}{show_call(name, args)}{how}"
         for other in passed_over.get(line, ()):
-            yield f"{indent}  # not by {show(other.method)}: {_false(other.cause) if other.cause else other.reason}"
+            yield f"{indent}  # not by {show(other.method)}: {other.cause.words() if other.cause else other.reason}"
             yield from _failure_lines(other.failure, f"{indent}  #   ") if other.failure else ()
 
 
@@ -62,21 +61,7 @@ def _failure_lines(failure: Failure, indent: str) -> Iterator[str]:
     yield f"{indent}deepest failure: {failure.call}, after {_steps(failure.steps)}"
     yield from (f"{indent}  in {task} by {show(method)}" for task, method in reversed(failure.path))
     for cause in failure.causes:
-        yield f"{indent}{f'method {show(cause.method)}: ' if cause.method else ''}{_false(cause)}"
-
-
-def _false(cause: Cause) -> str:
-    condition, place, values = cause.unmet
-    shown = [f"{name} = {_short(show(value))}" for name, value in values.items()]
-    return (
-        f"`{show(condition)}` is false"
-        + (f" ({place})" if place else "")
-        + (f", with {', '.join(shown)}" if shown else "")
-    )
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
+        yield f"{indent}{f'method {show(cause.method)}: ' if cause.method else ''}{cause.words()}"
 
 
 def _steps(count: int) -> str:

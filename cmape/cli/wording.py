@@ -26,12 +26,14 @@ def table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
-def _first(items: Sequence[str], most: int) -> list[str]:
-    return [*items[:most], f"and {len(items) - most:,} more"] if len(items) > most else list(items)
+def _first(items: Sequence[str], most: int, count: int | None = None) -> list[str]:
+    """`count` is how many there are, if `items` are only some of them."""
+    more = (count or len(items)) - most
+    return [*items[:most], f"and {more:,} more"] if more > 0 else list(items)
 
 
-def _title(change: Json) -> str:
-    subject = ", ".join(_first(change["subject"], _NAMES_SHOWN))
+def title(change: Json) -> str:
+    subject = ", ".join(_first(change["subject"], _NAMES_SHOWN, change.get("subjects")))
     return f"{change['intent']}({subject})" if subject else str(change["intent"])
 
 
@@ -42,7 +44,7 @@ def _note(change: Json) -> str:
 
 
 def change(change: Json) -> Iterator[str]:
-    yield f"#{change['id']} {_title(change)} {change['status']}: {change['summary']}{_note(change)}"
+    yield f"#{change['id']} {title(change)} {change['status']}: {change['summary']}{_note(change)}"
 
 
 def whole_change(whole: Json) -> Iterator[str]:
@@ -61,7 +63,7 @@ def whole_change(whole: Json) -> Iterator[str]:
 
 
 def changes(page: Json) -> Iterable[str]:
-    rows = [(c["id"], when(c["at"]), c["status"], f"{_title(c)}: {c['summary']}{_note(c)}") for c in page["items"]]
+    rows = [(c["id"], when(c["at"]), c["status"], f"{title(c)}: {c['summary']}{_note(c)}") for c in page["items"]]
     return table([("CHANGE", "TIME", "STATUS", "WHAT"), *reversed(rows)])
 
 
@@ -111,7 +113,7 @@ def status(status: Json) -> Iterator[str]:
     if broken:
         yield ""
     for intent, each in broken:
-        yield f"{_title({'intent': intent['name'], **each})}: {each['why']}"
+        yield f"{title({'intent': intent['name'], **each})}: {each['why']}"
 
 
 def _intent(intent: Json) -> tuple[str, ...]:

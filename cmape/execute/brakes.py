@@ -30,6 +30,13 @@ class Brakes:
         self._breaker, self._facts, self._ledger = breaker, facts, ledger
         self._failures: dict[str, deque[float]] = {}
 
+    def state(self) -> dict[str, list[float]]:
+        """The failures that count towards the breaker, which a restart forgets."""
+        return {intent: list(times) for intent, times in self._failures.items()}
+
+    def restore(self, state: Mapping[str, Sequence[float]]) -> None:
+        self._failures = {intent: deque(times) for intent, times in state.items()}
+
     def released(self, intent: str) -> bool:
         return self.paused is None and intent not in self.stopped
 

@@ -9,6 +9,7 @@ from cmape.contracts import Backend, Candidate, Change, Outcome, Plan, Setback, 
 from cmape.errors import InputError
 from cmape.execute import narration, repairs, undo, waits
 from cmape.execute.brakes import Brakes
+from cmape.execute.dossiers import Dossiers
 from cmape.execute.gate import Clearance, Gate, Stale
 from cmape.execute.invariants import Excluded, watch_name
 from cmape.execute.journal import Journal, Run
@@ -46,6 +47,7 @@ class Executor:
         self.journal = Journal(facts, backend, ledger, self.brakes)
         self._domain, self._policy, self._config = domain, policy, config
         self._facts, self._ledger = facts, ledger
+        self.dossiers = Dossiers(domain, policy.intents, facts, ledger)
         self._limits = Limits(policy.guards, facts, earlier)
         self._sweeper = Sweeper(facts, self.journal, self._limits, config.stale_after)
         self._runner = Runner(
@@ -110,8 +112,9 @@ class Executor:
             with journal.foreseen():
                 for run in launching:
                     runner.launch(run, now)
-        moved, journal.moved = journal.moved, {}
-        return list(moved.values())
+        moved, journal.moved = list(journal.moved.values()), {}
+        self.dossiers.close(moved, as_of)
+        return moved
 
     def start(self, violation: Violation, offers: Iterable[Candidate | Setback], now: float) -> Change | Setback:
         """Begins a change with the first plan that the guards allow. Only within `foreseen`."""
@@ -119,7 +122,7 @@ class Executor:
         if setback := self._braked(violation.intent.name, guards, now) or self._still_waits(violation, guards, now):
             return setback
         excluded: tuple[Candidate, Excluded] | None = None
-        for offer in offers:
+        for offer in self.dossiers.noting(violation, offers, guards):
             if excluded and (isinstance(offer, Setback) or offer.decision.get("otherwise")):
                 self._record(violation, excluded[0], "refused", str(excluded[1]), now)
                 if isinstance(offer, Setback) or self._may_pass(excluded[1]):
@@ -136,6 +139,7 @@ class Executor:
             try:
                 verdict = self._gate.check(offer.plan, guards, now)
             except Excluded as error:
+                self.dossiers.turn_down(offer, str(error))
                 excluded = excluded or (offer, error)
                 continue
             if isinstance(verdict, Clearance):
@@ -147,7 +151,8 @@ class Executor:
     def start_together(self, intent: Intent, group: Sequence[Violation], now: float) -> Change | None:
         """Begins one change for those of a group that the intent's table serves at once. Only within `foreseen`."""
         assert intent.together is not None
-        if self._braked(intent.name, self._limits.in_force(intent.name, now), now) or not self._acts(intent.name):
+        guards = self._limits.in_force(intent.name, now)
+        if self._braked(intent.name, guards, now) or not self._acts(intent.name):
             return None
         ids = tuple([violation.binding[0] for violation in group])
         try:
@@ -157,7 +162,11 @@ class Executor:
             return None
         action = intent.together.action
         rows = [Row(position, action, args, intent.ensure) for position, args in enumerate(table) if args[0] in asked]
-        return self._sweep(intent.name, rows, now)
+        served = {row.args[0] for row in rows}
+        notes = self.dossiers.open([each for each in group if each.binding[0] in served], guards) if rows else {}
+        if change := self._sweep(intent.name, rows, now):
+            change.decision |= notes
+        return change
 
     def _acts(self, intent: str) -> bool:
         return self.mode_of(intent) == "auto"
@@ -234,6 +243,8 @@ class Executor:
     ) -> Change:
         id, ended = self._ledger.next_change(), now if status in ("refused", "shadowed") else None
         change = Change(id, now, intent, subject, status, offer.plan, reason, "", ended, offer.decision)
+        if reason:
+            change.decision["verdict"] = reason
         self._ledger.change(change, news=True, plan=True)
         narration.decided(change, self._domain, self._ledger)
         return change
@@ -378,6 +389,27 @@ class Executor:
         journal.moved[change.id] = run.change
         self._abort(run, f"{by} asked for it")
         return run.change
+
+    def state(self) -> dict[str, Any]:
+        """What the memory and the open changes do not hold, as JSON, for a checkpoint."""
+        runs = [[id, run.progress.get("holding"), sorted(run.involved)] for id, run in self.journal.runs.items()]
+        reconciling = self.reconciler.due, self.reconciler.held_back
+        return {
+            "runs": runs,
+            "rates": self._limits.state(),
+            "failures": self.brakes.state(),
+            "reconciling": reconciling,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for id, holding, involved in state["runs"]:
+            self.journal.runs[id].involved.update(involved)
+            if holding is not None:
+                self.journal.runs[id].progress["holding"] = holding
+        self._limits.restore(state["rates"])
+        self.brakes.restore(state["failures"])
+        if math.isfinite(self.reconciler.due + state["reconciling"][0]):
+            self.reconciler.due, self.reconciler.held_back = state["reconciling"]
 
     def due(self, now: float, deciding: bool) -> float:
         if self.journal.moved or (deciding and self.undecided()):

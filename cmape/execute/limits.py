@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
 from cmape.contracts import Change, Plan, Setback
@@ -42,6 +42,14 @@ class Limits:
         begun = [change for change in earlier if "began" in change.progress]
         for change in sorted(begun, key=lambda change: change.progress["began"]):
             self.count(change, change.progress["began"], change.progress["touched"])
+
+    def state(self) -> dict[str, list[tuple[float, int, int]]]:
+        return {name: list(rate.changes) for name, rate in self._rates.items()}
+
+    def restore(self, state: Mapping[str, Iterable[tuple[float, int, int]]]) -> None:
+        for name, rate in self._rates.items():
+            for change in state.get(name, ()):
+                rate.add(*change)
 
     def in_force(self, intent: str, now: float) -> list[Guard]:
         return [guard for guard in self._guards if guard.applies(intent, now)]

@@ -29,6 +29,10 @@ def _with_units(step: Step, domain: Domain | None) -> Sequence[Any]:
     return [_UNITS[type.kind](arg) if type.kind in _UNITS and isinstance(arg, float) else arg for type, arg in pairs]
 
 
+def _say(change: Change, ledger: Ledger, words: str, level: int = logging.INFO) -> None:
+    ledger.say(level, f"{_title(change)} {words}", change=change.id, intent=change.intent, status=change.status)
+
+
 def decided(change: Change, domain: Domain | None, ledger: Ledger) -> None:
     """One line for each decision: the intent, the method, the steps, and what the learner made of it."""
     if not log.isEnabledFor(logging.INFO):
@@ -42,27 +46,27 @@ def decided(change: Change, domain: Domain | None, ledger: Ledger) -> None:
         expects = f" expects {learning['option'][1]:.4g}" if decision["strategy"] != "learn" else ""
         notes.append(f"{decision['strategy']}{expects}{', exploring' * decision['explores']}")
     line = f"{_PREFIXES.get(change.status, '')}{method}{steps_in_words(change.plan, domain)}"
-    ledger.say(logging.INFO, f"{_title(change)} {line}" + (f" [{'; '.join(notes)}]" if notes else ""))
+    _say(change, ledger, line + (f" [{'; '.join(notes)}]" if notes else ""))
 
 
 def approved(change: Change, ledger: Ledger) -> None:
-    ledger.say(logging.INFO, f"{_title(change)} runs, approved by {change.by}")
+    _say(change, ledger, f"runs, approved by {change.by}")
 
 
 def detoured(change: Change, plan: Plan, domain: Domain, ledger: Ledger) -> None:
-    ledger.say(logging.INFO, f"{_title(change)} {change.progress['detour']}, so: {steps_in_words(plan, domain)}")
+    _say(change, ledger, f"{change.progress['detour']}, so: {steps_in_words(plan, domain)}")
 
 
 def repaired(change: Change, plan: Plan, domain: Domain, ledger: Ledger) -> None:
     rest = steps_in_words(plan, domain) or "nothing is left to do"
-    ledger.say(logging.INFO, f"{_title(change)} {change.progress['repairs'][-1]}, so it is repaired: {rest}")
+    _say(change, ledger, f"{change.progress['repairs'][-1]}, so it is repaired: {rest}")
 
 
 def ended(change: Change, ledger: Ledger) -> None:
     """A change that went as decided needs no second line."""
     if change.status != "done":
         level = logging.INFO if change.status in ("expired", "refused") else logging.WARNING
-        ledger.say(level, f"{_title(change)} {change.status}: {change.reason}")
+        _say(change, ledger, f"{change.status}: {change.reason}", level)
 
 
 def _title(change: Change) -> str:

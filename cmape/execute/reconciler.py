@@ -34,7 +34,7 @@ class Reconciler:
     ) -> None:
         self.due = ledger.now if math.isfinite(every) else math.inf
         # A look that a pause prevented is made up for as soon as the pause ends.
-        self._held_back = False
+        self.held_back = False
         self._facts, self._backend, self._journal = facts, backend, journal
         self._brakes, self._limits, self._ledger, self._every = brakes, limits, ledger, every
 
@@ -49,7 +49,9 @@ class Reconciler:
         try:
             if not self._brakes.released(RECONCILE) or limits.frozen(guards, now):
                 return []
-            drift = [write for write in self._backend.drift(self._facts) if (write.type, write.name) not in busy]
+            if found := self._backend.drift(self._facts):
+                self._ledger.inputs["drift"] = found
+            drift = [write for write in found if (write.type, write.name) not in busy]
             return [write for write in drift if not limits.protection(guards, [(write.type, write.name)])]
         except InputError as error:
             self._ledger.error(RECONCILE, error)
@@ -57,10 +59,10 @@ class Reconciler:
 
     def reconcile(self, now: float) -> None:
         """Only within `Journal.foreseen`."""
-        if now < self.due and not (self._held_back and self._brakes.released(RECONCILE)):
+        if now < self.due and not (self.held_back and self._brakes.released(RECONCILE)):
             return
         self.due, journal = now + self._every, self._journal
-        self._held_back = not self._brakes.released(RECONCILE)
+        self.held_back = not self._brakes.released(RECONCILE)
         if writes := self._repairs(now):
             names = {(write.type, write.name) for write in writes}
             plan = Plan([Step(RESTORE, [f"{type} {name}" for type, name in sorted(names)[:_NAMES_SHOWN]])])

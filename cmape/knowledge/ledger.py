@@ -10,8 +10,10 @@ from cmape.contracts import Change, Experience, Wave
 from cmape.errors import InputError
 from cmape.knowledge.batch import LAGGING, Act, Batch, Stored
 from cmape.knowledge.errors import Unavailable
+from cmape.knowledge.recording import Inputs
 from cmape.language import codec
 from cmape.language.facts import Delta, Facts
+from cmape.language.writes import Write
 
 if TYPE_CHECKING:
     from cmape.knowledge.store import KnowledgeBase
@@ -42,13 +44,21 @@ class News:
 
 
 class Ledger:
-    """With no knowledge base it keeps nothing. `trouble` says why the last commit failed, if it did."""
+    """With no knowledge base it keeps nothing. `trouble` says why the last commit failed, if it did.
+
+    `memory` is that of the knowledge base once the batch is stored. `inputs` gathers what the present cycle meets or,
+    when `replaying`, says what it met.
+    """
 
     def __init__(self, knowledge: KnowledgeBase | None, stored: Stored, retention: float, now: float) -> None:
         self.knowledge = knowledge
         self.batch, self.news = Batch(), News()
         self.now = now
         self.trouble = ""
+        self.memory = dict(stored.memory)
+        self.inputs: Inputs = {}
+        self.replaying = False
+        self._annotated: dict[int, Change] = {}
         self._last_change, self._last_experience = stored.last_change, stored.last_experience
         self._retention, self._prune_at, self._pruned_at = retention, now, now
         self._horizon: float = stored.memory.get(_HORIZON, now - retention)
@@ -59,6 +69,11 @@ class Ledger:
         self._lagging = LAGGING in stored.memory
         self.batch.objects.update(((type, name), values) for _, type, name, values in stored.replayed)
 
+    @property
+    def last_ids(self) -> tuple[int, int]:
+        """Of a change, and of experience."""
+        return self._last_change, self._last_experience
+
     def next_change(self) -> int:
         self._last_change += 1
         return self._last_change
@@ -67,15 +82,17 @@ class Ledger:
         self._last_experience += 1
         return self._last_experience
 
-    def facts(self, facts: Facts, delta: Delta) -> None:
-        if self.knowledge is not None:
-            for write in codec.writes_of(facts, delta):
-                if write.op == "set":
-                    self._written[write.type, write.name] = facts
-                else:
-                    self._written.pop((write.type, write.name), None)
-                    self.batch.objects[write.type, write.name] = None if write.op == "delete" else write.values
-                self.batch.history.append((self.now, write))
+    def facts(self, facts: Facts, delta: Delta) -> list[Write]:
+        """Gives the writes that are to be stored."""
+        writes = codec.writes_of(facts, delta) if self.knowledge is not None else []
+        for write in writes:
+            if write.op == "set":
+                self._written[write.type, write.name] = facts
+            else:
+                self._written.pop((write.type, write.name), None)
+                self.batch.objects[write.type, write.name] = None if write.op == "delete" else write.values
+            self.batch.history.append((self.now, write))
+        return writes
 
     def change(self, change: Change, *, news: bool = False, plan: bool = False) -> None:
         self.batch.changes[change.id] = change
@@ -83,6 +100,10 @@ class Ledger:
             self.news.changes[change.id] = change
         if plan:
             self.batch.plans.add(change.id)
+
+    def annotate(self, change: Change) -> None:
+        """For a note that is worth no commit of its own. It is stored with the next."""
+        self._annotated[change.id] = change
 
     def wave(self, change: Change, wave: Wave) -> None:
         self.batch.changes[change.id] = change
@@ -93,14 +114,17 @@ class Ledger:
         self.news.experience.append(experience)
 
     def remember(self, key: str, value: Any) -> None:
-        self.batch.memory[key] = value
+        self.batch.memory[key] = self.memory[key] = value
+        if value is None:
+            del self.memory[key]
 
     def act(self, who: str, what: str, target: str = "", **detail: Any) -> None:
         self.batch.acts.append(Act(self.now, who, what, target, detail))
 
-    def say(self, level: int, line: str) -> None:
-        """A log line. Its record carries the loop's own time as `at`."""
-        log.log(level, "%s", codec.show(line), extra={"at": self.now})
+    def say(self, level: int, line: str, **fields: Any) -> None:
+        """A log line, except in a replay. Its record carries the loop's own time as `at`, and the `fields`."""
+        if not self.replaying:
+            log.log(level, "%s", codec.show(line), extra={"at": self.now, "fields": fields})
 
     def error(self, intent: str, error: InputError) -> None:
         """Counts an expression that could not be evaluated, and logs it once in a while."""
@@ -121,6 +145,7 @@ class Ledger:
             self._written.clear()
         try:
             if self.knowledge is not None and self.batch:
+                self.batch.changes, self._annotated = self._annotated | self.batch.changes, {}
                 self.knowledge.save(self.batch)
         except Unavailable as error:
             if not self.trouble:

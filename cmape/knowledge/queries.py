@@ -1,18 +1,21 @@
 """Everything that is read from the knowledge base. Each function runs in one snapshot."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Column, ColumnElement, Connection, func, select
+from sqlalchemy import Column, ColumnElement, Connection, func, null, select
 
 from cmape.contracts import OPEN, Change
+from cmape.errors import InputError
 from cmape.knowledge import rows, tables
-from cmape.knowledge.batch import LAGGING, Act, ModelVersion, Stored
+from cmape.knowledge.batch import LAGGING, Act, ModelVersion, Stored, Take
 from cmape.knowledge.rows import Lesson, key
 from cmape.knowledge.tables import changes, experience, models, plans, subjects, waves
 from cmape.language.writes import Write
 
 _LARGEST = 2**63 - 1
+_MOST_REPLAYED = 64 * 2**20
 _CHANGES = select(changes, plans.c.cost, plans.c.score, plans.c.body).outerjoin(plans, plans.c.change == changes.c.id)
 
 
@@ -129,6 +132,42 @@ def lessons(connection: Connection, intent: str, after: int, limit: int) -> list
     theirs = changes.c.intent == key(intent), changes.c.id >= min(filter(None, numbers), default=_LARGEST)
     bodies = {row.id: row.body for row in connection.execute(select(changes.c.id, changes.c.body).where(*theirs))}
     return [lesson._replace(change_body=bodies.get(number)) for lesson, number in zip(found, numbers, strict=True)]
+
+
+def reward(connection: Connection, change: Change) -> float | None:
+    """The body of its experience starts with its intent and its id."""
+    start = rows.dump((change.intent, change.id))[:-1] + ","
+    later = experience.c.at >= change.at, func.substr(experience.c.body, 1, len(start)) == start
+    return connection.scalar(select(experience.c.reward).where(*later).order_by(experience.c.at).limit(1))
+
+
+def recording(connection: Connection, since: float, until: float) -> tuple[list[Take], list[Change]]:
+    points, cycles = tables.checkpoints, tables.cycles
+    first = connection.scalar(select(func.max(points.c.id)).where(points.c.at < since)) or 0
+    last = connection.scalar(select(func.min(points.c.id)).where(points.c.at > until)) or _LARGEST
+    first = connection.scalar(select(func.min(points.c.id)).where(points.c.id >= first)) or _LARGEST
+    spans = [
+        (points, (points.c.id == first) | ((points.c.id > first) & points.c.restart), points.c.restart),
+        (cycles, cycles.c.id > first, null()),
+    ]
+    found, size = [], 0
+    for table, wanted, restart in spans:
+        within = wanted, table.c.id < last, table.c.at <= until
+        size += connection.scalar(select(func.sum(func.length(table.c.data))).where(*within)) or 0
+        if size > _MOST_REPLAYED:
+            raise InputError(f"the recording of this span has over {_MOST_REPLAYED >> 20} MiB; replay a shorter one")
+        found += connection.execute(select(table.c.id, table.c.at, restart, table.c.data).where(*within)).all()
+    takes = [Take(*row[1:]) for row in sorted(found, key=lambda row: row[0])]
+    if not takes:
+        return [], []
+    alive = changes.c.ended.is_(None) | (changes.c.ended >= takes[0].at)
+    return takes, _whole_changes(connection, (changes.c.at <= until) & alive)
+
+
+def texts(connection: Connection, digests: Iterable[str]) -> dict[str, str]:
+    table = tables.versions
+    found = connection.execute(select(table.c.digest, table.c.body).where(table.c.digest.in_(list(digests))))
+    return {digest: orjson.loads(body) for digest, body in found}
 
 
 def sizes(connection: Connection) -> dict[str, int]:

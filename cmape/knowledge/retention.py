@@ -6,6 +6,8 @@ from cmape.contracts import OPEN
 from cmape.knowledge.tables import (
     acts,
     changes,
+    checkpoints,
+    cycles,
     experience,
     history,
     models,
@@ -30,13 +32,14 @@ def prune(connection: Connection, before: float) -> bool:
         _delete(connection, experience, (experience.c.at < before) & (experience.c.id <= upto)),
         _prune_changes(connection, before),
         _prune_versions(connection, before),
+        _prune_recording(connection, before),
     ]
     return any(more)
 
 
 def _delete(connection: Connection, table: Table, condition: ColumnElement[bool]) -> bool:
     chunk = select(*table.primary_key).where(condition).limit(CHUNK).correlate(None)
-    if "at" in table.c and table is not waves:
+    if "at" in table.c and table not in (waves, cycles):
         # Without an order, PostgreSQL may scan the whole table in the hope of filling the chunk early.
         chunk = chunk.order_by(table.c.at)
     return connection.execute(delete(table).where(tuple_(*table.primary_key).in_(chunk))).rowcount == CHUNK
@@ -54,6 +57,12 @@ def _prune_changes(connection: Connection, before: float) -> bool:
     connection.execute(delete(plans).where(plans.c.change.in_(numbers)))
     connection.execute(delete(changes).where(changes.c.id.in_(numbers)))
     return len(numbers) == _CHANGES
+
+
+def _prune_recording(connection: Connection, before: float) -> bool:
+    """The last old checkpoint stays, since what came after it is replayed from it."""
+    kept = connection.scalar(select(func.max(checkpoints.c.id)).where(checkpoints.c.at <= before)) or 0
+    return _delete(connection, checkpoints, checkpoints.c.id < kept) or _delete(connection, cycles, cycles.c.id < kept)
 
 
 def _prune_versions(connection: Connection, before: float) -> bool:

@@ -13,6 +13,8 @@ from cmape.language.writes import Write
 if TYPE_CHECKING:
     from cmape.language.facts import Column, Delta, Facts, Table
 
+_LONGEST_SHOWN = 120
+
 
 def encode(facts: Facts, type: Type, value: Any) -> Any:
     """A value as JSON."""
@@ -133,6 +135,12 @@ def show(json: Any) -> str:
     if isinstance(json, dict):
         return f"{{{', '.join(f'{name}: {show(value)}' for name, value in json.items())}}}"
     return {None: "None", True: "true", False: "false"}[json] if json is None or type(json) is bool else str(json)
+
+
+def brief(json: Any) -> str:
+    """`show`, cut short."""
+    text = show(json)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 3]}..."
 
 
 def _show_path(nodes: Sequence[str], links: Sequence[str]) -> str:

@@ -66,9 +66,9 @@ class Domain:
         recursion.analyse(list(self.tasks.values()))
 
     @collector_paused()
-    def facts(self, *objects: Objects) -> Facts:
+    def facts(self, *objects: Objects, now: float = 0.0) -> Facts:
         """New facts, with the domains' own objects and these."""
-        facts = Facts(self.schema)
+        facts = Facts(self.schema, now)
         add_objects(facts, *self.objects, *objects)
         facts.commit()
         return facts
@@ -87,7 +87,7 @@ class Domain:
         return found, codec.decode_all(facts, list(found.params.values()), args)
 
     def problem(self, spec: ProblemSpec) -> tuple[Facts, Body]:
-        facts = self.facts(spec.objects)
+        facts = self.facts(spec.objects, now=spec.now)
         scope = replace(self.scope, known=facts, bare_names=True)
         return facts, self.body(scope, spec.tasks, "problem", spec.minimize, spec.prefer)
 

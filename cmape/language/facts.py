@@ -178,6 +178,8 @@ class Facts:
         # Counts the commits that changed something.
         self.revision = 0
         self.cache: dict[str, Any] = {}
+        # What apps remember in order to skip work, where that may change an answer. A checkpoint empties it.
+        self.shortcuts: dict[str, Any] = {}
         # The JSON of lists of records, by identity, so that a step, its writes and the history encode paths once.
         self.encoded: dict[int, tuple[Any, Any]] = {}
         self.unsettled: dict[tuple[Table, int], None] = {}

@@ -86,14 +86,22 @@ def _holds(test: Expression, facts: Facts, env: Variables) -> bool:
 
 
 def _values(scope: Scope, parsed: Parsed, node: ast.expr, facts: Facts, env: Variables) -> dict[str, Any]:
-    """The variables in an expression, and its outermost attributes and calls, as JSON by their text."""
+    """Its `operands`, as JSON."""
     values: dict[str, Any] = {}
+    for text, expression in operands(scope, parsed, node).items():
+        with suppress(InputError):
+            values[text] = codec.encode(facts, expression.type, expression.call(facts, *env))
+    return values
+
+
+def operands(scope: Scope, parsed: Parsed, node: ast.expr) -> dict[str, Expression]:
+    """The variables in an expression, and its outermost attributes and calls, by their text."""
+    parts = {}
     for part in _operands(node, scope.variables):
         # A part inside a comprehension may have no meaning by itself.
         with suppress(InputError):
-            expression = scope.compile(parsed, part)
-            values[parsed.excerpt(part)] = codec.encode(facts, expression.type, expression.call(facts, *env))
-    return values
+            parts[parsed.excerpt(part)] = scope.compile(parsed, part)
+    return parts
 
 
 def _operands(node: ast.AST, variables: Mapping[str, object], inside: bool = False) -> Iterator[ast.expr]:

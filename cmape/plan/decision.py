@@ -20,6 +20,7 @@ from cmape.plan.htn.search import Query, Result, search
 from cmape.plan.htn.trail import features_of
 from cmape.plan.learn.dyna import Dyna
 from cmape.plan.learn.situations import situation_of, touch
+from cmape.plan.timing import Timing, in_place_of_worker, name_of
 from cmape.plan.twin import Rehearsal, Twin
 
 BUDGET, PATIENCE = 1_000_000, 5_000
@@ -62,6 +63,7 @@ class Decision:
     random: Random
     worker: Worker | None
     advised: dict[str, Advice]
+    timing: Timing
     python: PythonSearch | None = None
     expansions: int = 0
     reason: str = ""
@@ -122,12 +124,13 @@ class Decision:
     def search(self, query: Query) -> Sequence[Plan]:
         facts, violation = self.facts, self.violation
         query = query._replace(budget=BUDGET, patience=PATIENCE)
-        worker = self.worker if self.body is self.intent.by else None
-        if self.python and self.body is self.intent.by:
-            result = self.python(facts, violation.binding, query, violation.searches if worker else None)
+        own = self.body is self.intent.by
+        away = own and bool(self.worker or violation.searches or self.timing.was_put_off(name_of(violation)))
+        if self.python and own:
+            result = self.python(facts, violation.binding, query, violation.searches if away else None)
             plans: Sequence[Plan] = result.plans
-            self.outdated = worker is not None
-        elif worker and query in violation.searches:
+            self.outdated = away
+        elif away and query in violation.searches:
             if not violation.searches[query].done():
                 raise Searching
             result = violation.searches[query].result()
@@ -139,15 +142,17 @@ class Decision:
                 violation.searches.clear()
                 return self.search(query)
             self.outdated = True
-        elif worker:
-            result = search(facts, self.body, violation.binding, query, INLINE_SECONDS)
-            plans = result.plans
-            if result.status == "timeout":
-                violation.searches[query] = worker(self.intent.name, facts.snapshot(), violation.binding, query)
-                raise Searching
         else:
-            result = search_here(facts, self.body, violation.binding, query, self.worker)
+            seconds = INLINE_SECONDS if away else SHORT_SECONDS if self.worker else math.inf
+            result = self.timing.search(facts, self.body, violation, query, seconds)
             plans = result.plans
+            if away and result.status == "timeout":
+                violation.searches[query] = (
+                    self.worker(self.intent.name, facts.snapshot(), violation.binding, query)
+                    if self.worker
+                    else in_place_of_worker(facts, self.body, violation, query)
+                )
+                raise Searching
         self.expansions += result.expansions
         self.reason = self.reason or result.reason
         return plans

@@ -12,7 +12,7 @@ from cmape.language.documents.runbooks import ExpectSpec, ProblemSpec
 from cmape.language.documents.text import place_of
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
-from cmape.language.runbook import Body, Call
+from cmape.language.runbook import Body, Call, Task
 from cmape.plan.decision import BUDGET, PATIENCE
 from cmape.plan.htn.search import Query, Result, search
 
@@ -24,19 +24,19 @@ def failure_of(domain: Domain, facts: Facts, body: Body, problem: ProblemSpec) -
     """How the plan differs from what is expected. Raises `InputError` if the expectation itself makes no sense."""
     expect = problem.expect
     if not isinstance(expect, ExpectSpec):
-        result = _planned(facts, body, first=True)
+        result = planned(facts, body, first=True)
         if result.status == "none":
             return None
-        found = f"there is one:{_difference([], _calls(result.plans[0]))}" if result.plans else result.reason
+        found = f"there is one:{_difference([], calls_of(result.plans[0]))}" if result.plans else result.reason
         return InputError(f"no plan is expected, but {found}", place_of(expect))
     wanted = None if expect.steps is None else [_spelt_out(domain, facts, step) for step in expect.steps]
-    result = _planned(facts, body, expect.first)
+    result = planned(facts, body, expect.first, expect.method and _method(body, expect.method))
     if not result.plans:
         return InputError(f"a plan is expected, but {result.reason}; `cmape plan` says more", expect.place)
     plan = result.plans[0]
-    if wanted is not None and not _same(wanted, _calls(plan)):
-        cause = f"the plan differs (- expected, + planned):{_difference(wanted, _calls(plan))}"
-        if not expect.first and any(_same(wanted, _calls(other)) for other in _planned(facts, body, True).plans):
+    if wanted is not None and not _same(wanted, calls_of(plan)):
+        cause = f"the plan differs (- expected, + planned):{_difference(wanted, calls_of(plan))}"
+        if not expect.first and any(_same(wanted, calls_of(other)) for other in planned(facts, body, True).plans):
             cause += "\n  these steps are the first plan, not the best; to test that, write {first: true, steps: ...}"
         return InputError(cause, expect.place)
     if expect.score is not None and codec.show(expect.score) != codec.show(plan.score):
@@ -44,11 +44,19 @@ def failure_of(domain: Domain, facts: Facts, body: Body, problem: ProblemSpec) -
     return None
 
 
-def _planned(facts: Facts, body: Body, first: bool) -> Result:
-    return search(facts, body, (), Query(top=int(not first), budget=BUDGET, patience=PATIENCE), SECONDS)
+def planned(facts: Facts, body: Body, first: bool = False, method: str | None = None) -> Result:
+    return search(facts, body, (), Query(top=int(not first), method=method, budget=BUDGET, patience=PATIENCE), SECONDS)
 
 
-def _calls(plan: Plan) -> list[str]:
+def _method(body: Body, name: str) -> str:
+    task = body.first.target if isinstance(body.first, Call) else None
+    names = [method.name for method in task.methods] if isinstance(task, Task) else []
+    if name not in names:
+        raise unknown("method of the first task", name, names, place_of(name))
+    return name
+
+
+def calls_of(plan: Plan) -> list[str]:
     return [codec.show_call(step.action, step.args) for step in plan.actions]
 
 

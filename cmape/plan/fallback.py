@@ -45,13 +45,16 @@ class Record:
 
 
 class Watch:
-    """It does nothing until its `strategy` is put in the place of the intent's own."""
+    """It does nothing until its `strategy` is put in the place of the intent's own.
+
+    While `checking`, the planner is given the decisions on which the two disagree.
+    """
 
     def __init__(self, intent: Intent, ledger: Ledger, memory: Mapping[str, Any]) -> None:
         self._name, self._kind, self._ledger = intent.name, intent.spec.strategy, ledger
         self.record = Record(**memory.get(_MEMORY + self._name, {}))
         self._automatic, self._discounts, self._least = False, False, _LEAST
-        self._checking = False
+        self.checking = False
 
     def strategy(self, own: Strategy, discount: float, automatic: bool) -> Strategy:
         self._automatic, self._discounts = automatic, bool(discount)
@@ -73,7 +76,7 @@ class Watch:
         if first.option and first.among and not turn.retries and (planned := self._planners(turn, first)):
             notes["planner"] = list(planned)
             if self._discounts or _favourite(first) != planned.choice:
-                if self._checking or fallen:
+                if self.checking or fallen:
                     yield from self._planned(turn, notes | {"side": "planner"})
                     return
                 if self._discounts or not first.explores:
@@ -126,13 +129,13 @@ class Watch:
     def _judge(self) -> None:
         record, (lead, error) = self.record, self._lead()
         worse, known = lead + _ERRORS * error < 0, len(record.planner) >= self._least
-        if self._checking and not known:
+        if self.checking and not known:
             return
-        if worse and self._checking:
+        if worse and self.checking:
             record.left, record.wait = record.wait, min(2 * record.wait, _LONGEST_WAIT)
             self.fall_back(WATCH, f"its learner earns {-lead:.3g} less than the planner where they differ")
-        self._checking = not record.fallen and (worse or (self._discounts and not known))
-        if self._checking:
+        self.checking = not record.fallen and (worse or (self._discounts and not known))
+        if self.checking:
             # What the planner earned long ago may say nothing of today.
             record.planner = []
         elif known and lead > _ERRORS * error:
@@ -152,13 +155,13 @@ class Watch:
         self._tell(by, "fall back", reason, f"{self._name} falls back to the planner")
 
     def restore(self, by: str, reason: str) -> None:
-        self.record.fallen, self.record.learner, self._checking = None, [], False
+        self.record.fallen, self.record.learner, self.checking = None, [], False
         self._tell(by, "restore", reason, f"the learner of {self._name} decides again")
 
     def begin_again(self) -> None:
         """For another model. A fall-back that a person asked for stays."""
         fallen = self.record.fallen
-        self.record, self._checking = Record(fallen=fallen if fallen and fallen["by"] != WATCH else None), False
+        self.record, self.checking = Record(fallen=fallen if fallen and fallen["by"] != WATCH else None), False
         self._save()
 
     def _tell(self, by: str, what: str, reason: str, line: str) -> None:

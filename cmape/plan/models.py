@@ -53,6 +53,7 @@ class Models:
     ) -> None:
         self.learners, self._intents, self._ledger = learners, intents, ledger
         self.frozen: set[str] = set()
+        self.supervised = False
         self.watches = {name: Watch(intents[name], ledger, stored.memory) for name in learners}
         self.registries = {name: Registry(intents[name], ledger, stored) for name in learners}
         self._upto = dict.fromkeys(learners, stored.last_experience)
@@ -88,6 +89,7 @@ class Models:
 
     def supervise(self, strategies: dict[str, Strategy], automatic: bool) -> None:
         """Puts each learner's decisions under its watch. Unless that is `automatic`, only a person falls back."""
+        self.supervised = True
         for name, watch in self.watches.items():
             strategies[name] = watch.strategy(strategies[name], self.learners[name].discount, automatic)
 

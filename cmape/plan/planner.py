@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
 from random import Random
 from typing import Any
 
-from cmape.contracts import Candidate, Change, Learner, Plan, Setback, Violation
+from cmape.contracts import Candidate, Change, Learner, Plan, Setback, Violation, choice_of
 from cmape.errors import InputError
 from cmape.knowledge.ledger import Ledger
 from cmape.language.domain import Domain
@@ -18,6 +18,7 @@ from cmape.plan.pyhop.planner import PythonPlanner
 from cmape.plan.revisions import Revisions
 from cmape.plan.rewards import Rewards
 from cmape.plan.strategies import STRATEGIES, Pick
+from cmape.plan.timing import Timing, name_of
 from cmape.plan.twin import Twin
 
 _LEAST_REST, _REST_PER_EXPANSION = 0.1, 1e-4
@@ -39,7 +40,8 @@ class Planner:
         wake: Callable[[], None],
     ) -> None:
         self.learners, self.rewards = learners, rewards
-        self._facts, self._twin = facts, twin
+        self.domain, self.twin = domain, twin
+        self._facts, self._timing = facts, Timing(ledger)
         self._ledger, self._random, self._worker = ledger, random, worker
         # By intent. An experiment may put its own in the place of one.
         self.strategies = {name: STRATEGIES[intent.spec.strategy] for name, intent in intents.items()}
@@ -51,7 +53,7 @@ class Planner:
 
     def answered(self) -> list[Violation]:
         """The violations whose searches in the worker have ended since the last call."""
-        ready = [each for each in self._searching if all(future.done() for future in each.searches.values())]
+        ready = self._timing.answered(list(self._searching)) if self._searching else []
         for violation in ready:
             del self._searching[violation]
         return ready
@@ -60,7 +62,9 @@ class Planner:
         """Plans for as long as they are turned down, then those of `otherwise`, then why there are no more."""
         intent = violation.intent
         learner, advised = self.learners.get(intent.name), self._advised[intent.name]
-        decision = Decision(violation, intent.by, self._facts, self._twin, learner, self._random, self._worker, advised)
+        decision = Decision(
+            violation, intent.by, self._facts, self.twin, learner, self._random, self._worker, advised, self._timing
+        )
         decision.python = self._in_python.get(intent.name)
         try:
             if violation.attempts < intent.attempts:
@@ -77,6 +81,7 @@ class Planner:
             yield Setback("later" if decision.outdated else "facts", reason, rest=rest)
         except Searching:
             self._searching[violation] = None
+            self._timing.put_off(name_of(violation))
             yield Setback("later", "a plan is being searched for", math.inf)
         except InputError as error:
             self._ledger.error(intent.name, error)
@@ -106,6 +111,8 @@ class Planner:
                 if key in violation.tried:
                     failed.setdefault(key, Candidate(pick.plan, record))
                     continue
+            if failed:
+                record["failed_before"] = [_failed(each) for each in failed.values()]
             previous = pick.plan
             yield Candidate(pick.plan, record)
         yield from (failed[key] for key in violation.tried if key in failed)
@@ -113,18 +120,52 @@ class Planner:
     def revisit(self, change: Change) -> Plan | Setback | None:
         """For an approved change, its plan if that still fits. For a running one, that of an `else` or a repair."""
         try:
+            if self._timing.was_put_off(change.id):
+                raise Searching
             return self._revisions.revisit(change)
         except Searching:
+            self._timing.put_off(change.id)
             return Setback("later", "its plan is being checked again")
         except InputError as error:
             self._ledger.error(change.intent, error)
             return None
+
+    @property
+    def searching(self) -> bool:
+        return bool(self._searching)
+
+    def state(self) -> dict[str, Any]:
+        """What the memory and the learners do not hold, as JSON, for a checkpoint."""
+        advised = {name: {key: astuple(each) for key, each in own.items()} for name, own in self._advised.items()}
+        models = self.rewards.models
+        checking = [name for name, watch in models.watches.items() if watch.checking]
+        return {
+            "random": self._random.getstate(),
+            "advised": advised,
+            "supervised": models.supervised,
+            "checking": checking,
+        }
+
+    def restore(self, state: Mapping[str, Any], fall_back: bool) -> None:
+        version, words, gauss = state["random"]
+        self._random.setstate((version, tuple(words), gauss))
+        for name, advised in self._advised.items():
+            advised.update((key, Advice(*each)) for key, each in state["advised"].get(name, {}).items())
+        if state["supervised"]:
+            self.rewards.models.supervise(self.strategies, fall_back)
+        for name, watch in self.rewards.models.watches.items():
+            watch.checking = name in state["checking"]
 
     def close(self, now: float) -> None:
         """Saves what was learned, and ends the processes of domains in Python."""
         self.rewards.save(now)
         for each in self._python.values():
             each.close()
+
+
+def _failed(offer: Candidate) -> list[Any]:
+    """As a dossier lists a plan that was turned down."""
+    return [choice_of(offer.plan, offer.decision), None, offer.plan.score, "it failed on an earlier attempt"]
 
 
 def _record(decision: Decision, pick: Pick) -> dict[str, Any]:

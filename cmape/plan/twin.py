@@ -1,6 +1,6 @@
 """The twin: the facts and the apps' models, run forward to predict the reward of a plan."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from cmape.contracts import Model, Plan, Step
@@ -21,16 +21,20 @@ class Twin:
     def predict(
         self, plan: Plan, reward: Expression, binding: Binding, olds: tuple[Any, ...], rehearse: Rehearsal | None = None
     ) -> float:
-        """The facts are left as they were. A model runs only if the reward reads what it gives."""
+        """The facts are left as they were."""
         facts, mark = self._facts, self._facts.mark()
         try:
-            (rehearse or self._as_written)(plan.steps)
-            for model, outputs in self._models:
-                if not outputs.isdisjoint(reward.needs.columns):
-                    model.settle(facts)
+            self.play(plan, reward.needs.columns, rehearse)
             return float(reward.call(facts, *binding, plan.view, olds))
         finally:
             facts.rollback(mark)
+
+    def play(self, plan: Plan, columns: Iterable[int], rehearse: Rehearsal | None = None) -> None:
+        """Writes what a plan leads to. A model runs only if it gives one of these columns."""
+        (rehearse or self._as_written)(plan.steps)
+        for model, outputs in self._models:
+            if not outputs.isdisjoint(columns):
+                model.settle(self._facts)
 
     def _as_written(self, steps: Sequence[Step]) -> None:
         facts = self._facts

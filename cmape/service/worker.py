@@ -9,7 +9,7 @@ from cmape.errors import InputError
 from cmape.language.reads import Binding
 from cmape.plan.htn.search import Query, Result
 from cmape.plan.process import Process
-from cmape.service.searcher import Job, Recipe, Work
+from cmape.service.searcher import Job, Work, recipe_for
 
 MAX_WAITING = 16
 SEARCH_SECONDS = 120.0
@@ -20,7 +20,7 @@ class WorkerProcess(Process):
     """Does work for one Setup, in turn. Work that it cannot do, or not in twice `seconds`, ends in `InputError`."""
 
     def __init__(self, setup: Setup, seconds: float, purpose: str) -> None:
-        super().__init__("cmape.service.searcher", Recipe.of(setup), 2 * seconds, purpose)
+        super().__init__("cmape.service.searcher", recipe_for(setup), 2 * seconds, purpose)
 
     def submit(self, work: Work[T]) -> Future[T]:
         return self.send(work)

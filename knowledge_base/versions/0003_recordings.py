@@ -1,7 +1,7 @@
 """What the loop was given, cycle by cycle, so that it can be run again."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary
 
 revision = "0003"
 down_revision = "0002"
@@ -13,7 +13,7 @@ def upgrade() -> None:
         "checkpoints",
         Column("id", number, primary_key=True, autoincrement=False),
         Column("at", Double, nullable=False),
-        Column("last_change", number, nullable=False),
+        Column("restart", Boolean, nullable=False),
         Column("data", LargeBinary, nullable=False),
     )
     op.create_table(

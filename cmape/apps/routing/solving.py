@@ -47,7 +47,7 @@ def _solved(
     settings += [flows[name].array for name in ("priority", "pinned", "max_delay")]
     key, question = f"routing.{solve.__name__}", (args, hash(b"".join(array.tobytes() for array in settings)))
     traffic = _Traffic(loads, flows["rate"].array * flows["connected"].array, flows["limit"].array.copy())
-    asked, earlier, revision, steps = facts.cache.get(key, (None, traffic, 0, ()))
+    asked, earlier, revision, steps = facts.shortcuts.get(key, (None, traffic, 0, ()))
     if asked != question:
         known = False
     elif steps:
@@ -59,7 +59,7 @@ def _solved(
         if large and facts.deadline - time.monotonic() < _AT_LEISURE:
             raise OutOfTime
         steps = solve(facts, *args)
-        facts.cache[key] = question, traffic, facts.revision, steps
+        facts.shortcuts[key] = question, traffic, facts.revision, steps
     return (steps,) if steps else ()
 
 

@@ -157,11 +157,15 @@ class PreferenceSpec(Spec):
 
 
 class ExpectSpec(Spec):
-    """The steps of the plan that an intent would choose or, with `first`, of the first in written order."""
+    """The steps of the plan that an intent would choose or, with `first`, of the first in written order.
+
+    With `method`, only the plans that use it for the first task count.
+    """
 
     steps: Many[Word] | None = None
     score: Annotated[float, number(FLOAT)] | None = None
     first: Flag = False
+    method: Word | None = None
 
 
 def _expectation(node: Any) -> ExpectSpec | Text:
@@ -173,6 +177,7 @@ def _expectation(node: Any) -> ExpectSpec | Text:
 
 
 class ProblemSpec(Spec):
+    now: Annotated[float, number(FLOAT)] = 0.0
     objects: Objects = Field(default_factory=dict)
     tasks: Steps
     prefer: Many[PreferenceSpec] = Field(default_factory=list)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cmape.errors import InputError
+from cmape.language.codec import brief, show
 from cmape.language.runbook import Action, Body, Call, Choose, Method, OutOfTime, State, Task, Unmet, Variables
 from cmape.plan.htn.search import Progress, Query, Result, pursue
 from cmape.plan.htn.trail import Entry, Obstacle, call_of, replay
@@ -29,6 +30,11 @@ class Cause(NamedTuple):
         condition, place, values = self.unmet
         where = place._asdict() if place else dict.fromkeys(("file", "line", "column"))
         return {"method": self.method, "condition": condition, **where, "values": dict(values)}
+
+    def words(self) -> str:
+        condition, place, values = self.unmet
+        shown = ", ".join(f"{name} = {brief(value)}" for name, value in values.items())
+        return f"`{show(condition)}` is false" + (f" ({place})" if place else "") + (shown and f", with {shown}")
 
 
 class Failure(NamedTuple):

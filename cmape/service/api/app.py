@@ -12,6 +12,7 @@ from cmape.service.api import (
     alerts,
     changes,
     drains,
+    explanations,
     facts,
     flows,
     intents,
@@ -48,7 +49,7 @@ def create_app(driver: Driver, reloader: Reloader, codes: logins.Codes) -> FastA
         },
     )
     operation.add_probes(app.router, driver)
-    for resource in (slices, invoices, flows, intents, changes, facts, drains, models, alerts):
+    for resource in (slices, invoices, flows, intents, changes, explanations, facts, drains, models, alerts):
         resource.add_routes(app.router, driver)
     operation.add_routes(app.router, driver, reloader)
     logins.add_routes(app.router, codes)

@@ -7,8 +7,8 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Response
 
 from cmape.analyze.tracker import Tracker
-from cmape.contracts import Violation
 from cmape.errors import unknown
+from cmape.explain.waiting import FOR_A_PERSON, waiting
 from cmape.loop import Loop
 from cmape.service.api.wire import Limit, Page, reply
 from cmape.service.desk import NotReady
@@ -17,25 +17,6 @@ from cmape.service.metrics import Metrics
 
 _SHOWN_IN_LISTS = 10
 _MOST_WAITING = 10_000
-
-
-def _needs_a_person(loop: Loop, violation: Violation) -> str:
-    name, executor = violation.intent.name, loop.executor
-    change = loop.analyzer.trackers[name].changes.get(violation.subject)
-    if change:
-        return f"change {change.id} waits for approval" if change.status == "proposed" else ""
-    if executor.brakes.paused:
-        return "the loop is paused"
-    if name in executor.brakes.stopped:
-        return f"the intent {name} is stopped"
-    return "in shadow mode, changes are only recorded" if executor.mode_of(name) == "shadow" else ""
-
-
-def _why(loop: Loop, violation: Violation) -> str:
-    if loop.blind:
-        return "the backend is silent"
-    holding = loop.facts.now < violation.since + violation.intent.spec.hold
-    return _needs_a_person(loop, violation) or ("it may pass by itself" if holding else violation.why or "its turn")
 
 
 def _trackers_of(loop: Loop, type: str) -> list[Tracker]:
@@ -53,8 +34,10 @@ def check_backlog(loop: Loop, type: str) -> None:
 def waiting_for(loop: Loop, type: str, id: int, late: bool) -> str:
     """Why a request about an object is answered before it is carried out. Nothing while waiting may still help."""
     for tracker in _trackers_of(loop, type):
-        if (violation := tracker.violations.get((id,))) and (late or _needs_a_person(loop, violation)):
-            return _why(loop, violation)
+        if violation := tracker.violations.get((id,)):
+            kind, why, *_ = waiting(loop, violation)
+            if late or kind in FOR_A_PERSON:
+                return why
     return "it is not carried out yet" if late else ""
 
 
@@ -71,7 +54,7 @@ def show_intent(loop: Loop, metrics: Metrics, tracker: Tracker, limit: int = _SH
         "stopped": loop.executor.brakes.stopped.get(intent.name),
         "broken": len(tracker.violations),
         "violations": [
-            {"subject": each.subject, "since": each.since, "attempts": each.attempts, "why": _why(loop, each)}
+            {"subject": each.subject, "since": each.since, "attempts": each.attempts, "why": waiting(loop, each).why}
             for each in islice(tracker.violations.values(), limit)
         ],
         "learning": asdict(progress) if progress else None,

@@ -114,10 +114,7 @@ def add_routes(api: APIRouter, driver: Driver, reloader: Reloader) -> None:
 
         def act(loop: Loop) -> dict[str, Any]:
             _check_intent(loop, intent)
-            loop.executor.brakes.resume(who(request), intent)
-            for name in loop.analyzer.trackers:
-                if intent in (None, name):
-                    loop.analyzer.forgive(name)
+            loop.resume(who(request), intent)
             return _brakes(loop)
 
         return reply(await driver.desk.ask(act))

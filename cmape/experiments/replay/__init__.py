@@ -1,0 +1,1 @@
+"""Runs a recorded incident again, on no network and with no knowledge base."""

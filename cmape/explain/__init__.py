@@ -1,0 +1,1 @@
+"""Why a change was made, and why none is being made."""

@@ -1,0 +1,138 @@
+"""The recording: all that each cycle was given from outside, and now and then a checkpoint to run on from."""
+
+from __future__ import annotations
+
+import zlib
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
+
+import orjson
+
+from cmape.contracts import Outcome
+from cmape.knowledge.batch import Act, Take
+from cmape.knowledge.rows import dump, whole_change
+from cmape.language.writes import Write
+
+if TYPE_CHECKING:
+    from cmape.knowledge.ledger import Ledger
+
+# Cycles that changed no change wait to be stored with others: those that brought news for so many seconds.
+_MOST_WAITING, _NEWS_WAITS = 512, 5.0
+# A checkpoint is due after so many cycles and writes, or after one for so many bytes of the last if that is more.
+# So its cost is a small, fixed share of the work since the last, however large the network.
+_LEAST_WORK, _BYTES_PER_WORK = 4000, 40
+# It waits for a calm moment until it is this many times overdue.
+_PATIENCE = 4
+_CHECKPOINTS_PER_RETENTION = 16
+
+
+class Inputs(TypedDict, total=False):
+    """What a cycle met that follows neither from the files nor from the cycles before it."""
+
+    writes: Sequence[Write]  # to the facts, by the backend and by requests
+    outcomes: Sequence[Outcome]
+    acts: Sequence[Act]
+    drift: Sequence[Write]
+    drifted: bool
+    stopping: bool
+    cuts: dict[str, int]  # the searches that the clock cut short, with their expansions; 0 if they had found nothing
+    answered: Sequence[Sequence[str]]  # the intents and subjects whose searches in another process had ended
+    turns: int  # how many violations were planned for before the cycle's time was up
+
+
+class Turn(NamedTuple):
+    """One recorded cycle. `expected` is when the cycle before it had asked for the next."""
+
+    now: float
+    as_of: float
+    expected: float
+    inputs: Inputs
+
+
+class Recorder:
+    """`capture` gives the loop's whole state."""
+
+    def __init__(self, ledger: Ledger, capture: Callable[[], bytes], retention: float) -> None:
+        self._capture, self._every = capture, retention / _CHECKPOINTS_PER_RETENTION
+        self._ledger, self._earlier_acts = ledger, 0
+        self._takes: list[Take] = []
+        self._turns: list[tuple[float, float, float, Inputs]] = []
+        self._store_at = self._expected = float("inf")
+        self._work = self._enough = 0
+        self._captured_at = 0.0
+        self._restart = True
+
+    def begin(self, now: float) -> None:
+        """Before a cycle that observes."""
+        if self._restart:
+            self._checkpoint(now)
+        self._earlier_acts = len(self._ledger.batch.acts)
+
+    def heard(self, writes: Sequence[Write], outcomes: Sequence[Outcome], drifted: bool, stopping: bool) -> None:
+        """Once it has observed, and served its requests."""
+        acts = self._ledger.batch.acts
+        if writes or outcomes or drifted or stopping or acts:
+            asked = [*map(self._repeatable, acts[self._earlier_acts :])]
+            news = Inputs(writes=writes, outcomes=list(outcomes), acts=asked, drifted=drifted, stopping=stopping)
+            self._ledger.inputs = cast(Inputs, {name: value for name, value in news.items() if value})
+
+    def _repeatable(self, act: Act) -> Act:
+        """With what a replay could not look up."""
+        batch = self._ledger.batch
+        if act.what == "undo" and (change := batch.changes.get(int(act.target))):
+            return act._replace(detail={"change": dump(whole_change(change))})
+        if act.what in ("promote", "rollback"):
+            return act._replace(detail={"model": b64encode(batch.models[act.target].data).decode()})
+        return act
+
+    def add(self, now: float, as_of: float) -> None:
+        """Before its commit. Whatever led to a change is stored with it."""
+        inputs, batch = self._ledger.inputs, self._ledger.batch
+        self._turns.append((now, as_of, self._expected, inputs))
+        self._work += 1
+        if inputs:
+            self._work += len(inputs.get("writes", ())) + 4 * len(inputs.get("outcomes", ()))
+            self._store_at = min(self._store_at, now + _NEWS_WAITS)
+        if batch.changes or batch.acts or self._takes or now >= self._store_at or len(self._turns) >= _MOST_WAITING:
+            self.flush()
+
+    def end(self, now: float, due: float, calm: Callable[[], bool]) -> None:
+        """After that commit, and after the orders have gone."""
+        self._expected = due
+        if self._work >= self._enough or now - self._captured_at >= self._every:
+            overdue = max(self._work / self._enough, (now - self._captured_at) / self._every)
+            if overdue >= _PATIENCE or (due > now and calm()):
+                self._checkpoint(now)
+
+    def interrupt(self) -> None:
+        """The next cycle starts from a checkpoint of its own, since something has happened that no replay repeats."""
+        self._restart = True
+
+    def flush(self) -> None:
+        self._seal()
+        self._ledger.batch.recording += self._takes
+        self._takes = []
+
+    def _seal(self) -> None:
+        if self._turns:
+            self._takes.append(Take(self._turns[0][0], None, zlib.compress(dump(self._turns).encode(), 1, 10)))
+        self._turns, self._store_at = [], float("inf")
+
+    def _checkpoint(self, now: float) -> None:
+        self._seal()
+        data = self._capture()
+        self._takes.append(Take(now, self._restart, zlib.compress(data, 1)))
+        self._work, self._enough = 0, max(_LEAST_WORK, len(data) // _BYTES_PER_WORK)
+        self._captured_at, self._restart = now, False
+
+
+def turns_of(take: Take) -> Iterator[Turn]:
+    """The cycles in a take that is not a checkpoint."""
+    shapes: dict[str, Any] = {"writes": Write, "drift": Write, "outcomes": Outcome, "acts": Act}
+    for now, as_of, expected, inputs in orjson.loads(zlib.decompress(take.data)):
+        for name in shapes.keys() & inputs.keys():
+            inputs[name] = [*map(shapes[name]._make, inputs[name])]
+        yield Turn(
+            now, float("-inf") if as_of is None else as_of, float("inf") if expected is None else expected, inputs
+        )

@@ -1,0 +1,60 @@
+"""The values in an intent's condition, which say why it holds or does not."""
+
+from typing import Any
+
+from cmape.errors import InputError
+from cmape.language import codec
+from cmape.language.domain import Domain
+from cmape.language.expressions.code import Expression, parse_value
+from cmape.language.facts import Facts
+from cmape.language.policy import Intent
+from cmape.language.reads import Binding
+from cmape.language.types import BOOL, Type
+from cmape.language.unmet import operands
+from cmape.network.units import show_duration, show_rate
+
+_MOST_PARTS, _MOST_ITEMS = 12, 8
+
+
+class Witness:
+    """Reads the outermost attributes and calls of some conditions. `units` are `rate`, `duration` or `share`."""
+
+    def __init__(self, domain: Domain, intent: Intent, *conditions: Expression | None) -> None:
+        scope = domain.scope.with_params(intent.spec.each)
+        self._parts: dict[str, Expression] = {}
+        self.units: dict[str, str] = {}
+        for parsed in (parse_value(each.text, BOOL, scope) for each in conditions if each):
+            for node in parsed.conjuncts():
+                for text, part in operands(scope, parsed, node).items():
+                    if text not in scope.variables and len(self._parts) < _MOST_PARTS:
+                        self._parts[text] = part
+                        if unit := unit_of(part.type, "%" in parsed.excerpt(node)):
+                            self.units[text] = unit
+
+    def values(self, facts: Facts, binding: Binding) -> dict[str, Any]:
+        """As JSON by their text, without those that have no value. A long list is cut short."""
+        values = {}
+        for text, part in self._parts.items():
+            if not isinstance(value := part.attempt(facts, *binding), InputError):
+                json = codec.encode(facts, part.type, value)
+                long = isinstance(json, list) and len(json) > _MOST_ITEMS
+                values[text] = [*json[:_MOST_ITEMS], f"and {len(json) - _MOST_ITEMS:,} more"] if long else json
+        return values
+
+
+def unit_of(type: Type, beside_percent: bool = False) -> str | None:
+    if type.kind in ("rate", "duration"):
+        return type.kind
+    return "share" if beside_percent and type.kind == "float" else None
+
+
+def in_words(value: Any, unit: str | None = None) -> str:
+    if isinstance(value, float):
+        if unit in ("rate", "duration"):
+            return (show_rate if unit == "rate" else show_duration)(value)
+        return f"{100 * value:.4g}%" if unit == "share" else f"{value:.{4 if abs(value) < 1000 else 12}g}"
+    return codec.brief(value)
+
+
+def values_in_words(values: dict[str, Any], units: dict[str, str]) -> str:
+    return ", ".join(f"{text} = {in_words(value, units.get(text))}" for text, value in values.items())

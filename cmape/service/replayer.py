@@ -1,0 +1,54 @@
+"""Both ends of the process in which the daemon replays. It has a low priority, and ends when it has long been idle."""
+
+import os
+import threading
+from typing import Any
+
+from cmape.experiments.replay.jobs import Job
+from cmape.plan.process import Process, serve
+from cmape.service.desk import NotReady
+
+_SECONDS, _IDLE_SECONDS, _MOST_WAITING, _NICENESS = 300.0, 120.0, 4, 10
+
+
+class Replayer:
+    """Any thread may call it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: Process | None = None
+        self._timer: threading.Timer | None = None
+        self._waiting = 0
+
+    def run(self, job: Job) -> Any:
+        """Waits for the job's answer."""
+        with self._lock:
+            if self._waiting >= _MOST_WAITING:
+                raise NotReady(f"{_MOST_WAITING} replays are already waiting")
+            self._process = self._process or Process(__name__, None, _SECONDS, "replays")
+            answer = self._process.send(job)
+            self._waiting += 1
+        try:
+            return answer.result()
+        finally:
+            with self._lock:
+                self._waiting -= 1
+                self._end_when_idle()
+
+    def _end_when_idle(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = threading.Timer(_IDLE_SECONDS, self._end_if_idle)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _end_if_idle(self) -> None:
+        with self._lock:
+            if self._process and not self._waiting:
+                self._process.close()
+                self._process = None
+
+
+if __name__ == "__main__":
+    os.nice(_NICENESS)
+    serve(lambda _: lambda job: job.run())
