@@ -9,8 +9,9 @@ from typing import Any
 from cmape.contracts import Change
 from cmape.loop import Cycle, Loop
 from cmape.service.api.changes import summary
-from cmape.service.metrics import Metrics
+from cmape.service.driver import Driver
 
+PROFIT = "slice_profit_per_minute"
 _CHANGES_KEPT, _NAMES_SHOWN = 100, 3
 _WATCHED_FOR = 10.0
 _SAMPLE_EVERY, _SAMPLES_KEPT = 5.0, 360
@@ -21,27 +22,25 @@ def brief(change: Change) -> dict[str, Any]:
     return summary(change) | {"subject": change.subject[:_NAMES_SHOWN], "subjects": len(change.subject)}
 
 
-def gauges(metrics: Metrics) -> dict[str, dict[str, float]]:
-    """The apps' gauges as they were last read, by name and then by their labels' values."""
-    return {
-        family.name.removeprefix("cmape_"): {",".join(each.labels.values()): each.value for each in family.samples}
-        for family in metrics.collect()
-        if "link" not in (family.samples[0].labels if family.samples else ())
-    }
+def gauges(loop: Loop, driver: Driver, *names: str) -> dict[str, Any]:
+    """Those of these gauges that an app has: a number, or one for each value of its label."""
+    wanted = (gauge for app in driver.setup.apps for gauge in app.gauges if gauge.name in names)
+    read = {gauge.name: gauge.read(loop.facts) for gauge in wanted}
+    return {name: each[()] if () in each else {key[0]: each[key] for key in each} for name, each in read.items()}
 
 
 class Feed:
     """For the loop's thread. It describes changes only while a page is open, so otherwise it costs next to nothing."""
 
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self, driver: Driver) -> None:
         self.profit: deque[tuple[float, float]] = deque(maxlen=_SAMPLES_KEPT)
-        self._metrics = metrics
+        self._driver = driver
         self._moved: deque[dict[str, Any]] = deque(maxlen=_CHANGES_KEPT)
         # It starts anywhere, so that a mark from before a restart means nothing. JavaScript's integers have 53 bits.
         self._mark = secrets.randbits(50)
         self._asked = self._sampled = -math.inf
 
-    def note(self, _: Loop, cycle: Cycle) -> None:
+    def note(self, loop: Loop, cycle: Cycle) -> None:
         now = time.monotonic()
         self._mark += len(cycle.news.changes)
         if now < self._asked + _WATCHED_FOR:
@@ -50,8 +49,7 @@ class Feed:
             self._moved.clear()
         if now >= self._sampled + _SAMPLE_EVERY:
             self._sampled = now
-            if profit := gauges(self._metrics).get("slice_profit_per_minute"):
-                self.profit.append((time.time(), profit[""]))
+            self.profit.extend((loop.facts.now, profit) for profit in gauges(loop, self._driver, PROFIT).values())
 
     def since(self, mark: int | None) -> dict[str, Any]:
         """The next `mark`, and the changes that `moved` after this one, in order; None if not all are known."""

@@ -1,4 +1,4 @@
-"""The network as the map draws it, and failures on request in a simulated one. No cost here grows with the flows."""
+"""The network as the map draws it, and failures on request in a simulated one."""
 
 from typing import Any
 

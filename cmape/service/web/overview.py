@@ -1,4 +1,4 @@
-"""What the page polls. Each answer has a bounded size, or one that follows the number of links."""
+"""What the page polls. No answer's size grows with the flows or the slices."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from cmape.service.api.facts import attributes, table_of
 from cmape.service.api.wire import Cursor, Limit, Page, page, reply
 from cmape.service.driver import Driver
 from cmape.service.web import network
-from cmape.service.web.feed import Feed, brief, gauges
+from cmape.service.web.feed import PROFIT, Feed, brief, gauges
 
 _SLICES_SHOWN = 50
 
@@ -24,7 +24,7 @@ def _best_slices(loop: Loop) -> list[dict[str, Any]]:
 
 
 def add_routes(api: APIRouter, driver: Driver) -> None:
-    feed = Feed(driver.metrics)
+    feed = Feed(driver)
     driver.on_cycle.append(feed.note)
 
     @api.get("/api/v1/web/caller")
@@ -41,10 +41,11 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
             return feed.since(mark) | {
                 "now": loop.facts.now,
                 "simulated": driver.setup.backend.simulated,
+                "gauges": gauges(loop, driver, "traffic_bps", "flows", "slices", PROFIT),
                 "network": network.condition(loop.facts) if network.has_network(driver) else None,
             }
 
-        return reply(await driver.desk.ask(read) | {"gauges": gauges(driver.metrics)})
+        return reply(await driver.desk.ask(read))
 
     @api.get("/api/v1/web/timeline", response_model=Page)
     def list_briefs(

@@ -2,6 +2,7 @@
 
 const MARGIN = { x: 52, y: 34 };
 const [FARTHEST, NEAREST] = [0.5, 200];
+const MOST_STRETCH = 1.7;
 const DRAG_FROM = 5;
 
 export class Camera {
@@ -18,15 +19,17 @@ export class Camera {
     this.moved();
   }
 
-  /** Pixels for each unit of the layout. */
+  /** Pixels for each unit of the layout, across and down. The two differ a little where that fills the view better. */
   get scale() {
-    const fits = (room, size) => Math.max(room, 1) / Math.max(size, 1e-9);
-    const [width, height] = [this.width - 2 * Math.min(MARGIN.x, this.width / 10), this.height - 2 * MARGIN.y];
-    return this.zoom * Math.min(fits(width, this.bounds.width), fits(height, this.bounds.height));
+    const fits = (room, size) => (this.zoom * Math.max(room, 1)) / Math.max(size, 1e-9);
+    const across = fits(this.width - 2 * Math.min(MARGIN.x, this.width / 10), this.bounds.width);
+    const down = fits(this.height - 2 * MARGIN.y, this.bounds.height);
+    return [Math.min(across, down * MOST_STRETCH), Math.min(down, across * MOST_STRETCH)];
   }
 
   project({ x, y }) {
-    return { x: (x - this.x) * this.scale + this.width / 2, y: (y - this.y) * this.scale + this.height / 2 };
+    const [across, down] = this.scale;
+    return { x: (x - this.x) * across + this.width / 2, y: (y - this.y) * down + this.height / 2 };
   }
 
   sees({ x, y }, margin = 0) {
@@ -44,8 +47,8 @@ export class Camera {
   }
 
   pan(dx, dy) {
-    this.x -= dx / this.scale;
-    this.y -= dy / this.scale;
+    this.x -= dx / this.scale[0];
+    this.y -= dy / this.scale[1];
     this.moved();
   }
 

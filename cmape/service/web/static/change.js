@@ -1,14 +1,14 @@
-// One change, opened: its plan tree, the plans that were weighed, its explanation and its waves.
+// One change, opened: its plan tree, its explanation and its waves.
 
 import { changeButtons, toast } from "./actions.js";
 import { get } from "./api.js";
 import { $, badge, button, empty, h, render, table, text } from "./dom.js";
 import { explanation } from "./explanation.js";
-import { clock, counted, number, subject } from "./words.js";
+import { clock, counted, number, subject, value } from "./words.js";
 
 const TONES = { done: "good", proposed: "warn", undone: "warn", failed: "bad", approved: "busy", running: "busy" };
-const OPEN = ["proposed", "approved", "running"];
-const LINES_AT_FIRST = 200;
+const MOVING = ["approved", "running"];
+const LINES_AT_FIRST = 20;
 const [DEEPEST, WAVES_SHOWN, ORDERS_SHOWN] = [24, 50, 5];
 const READ_EVERY = 3000;
 
@@ -23,7 +23,12 @@ function tree(branches) {
   branches.forEach(({ depth, name, summary, method }, place) => {
     const how = method === "" ? "holds already" : `by ${method}`;
     const call = h("code", {}, h("b", {}, text(name)), text(summary.slice(name.length)));
-    const item = h("li", { class: method === null ? "step" : "task" }, call, method !== null && h("span", { class: "tag" }, text(how)));
+    const item = h(
+      "li",
+      { class: method === null ? "step" : "task" },
+      call,
+      method !== null && h("span", { class: "tag" }, text(how)),
+    );
     lists.length = Math.min(lists.length, depth + 1);
     lists.at(-1).append(item);
     if (branches[place + 1]?.depth > depth && depth < DEEPEST) lists.push(item.appendChild(h("ul")));
@@ -33,27 +38,29 @@ function tree(branches) {
 
 function plan() {
   // A change that no search made has steps but no tree.
-  const step = ({ action, args }) => ({ depth: 0, name: action, summary: `${action}(${JSON.stringify(args).slice(1, -1)})`, method: null });
+  const step = ({ action, args }) => ({
+    depth: 0,
+    name: action,
+    summary: `${action}(${args.map(value).join(", ")})`,
+    method: null,
+  });
   const all = change.tree.length ? change.tree : change.steps;
   const shown = all.slice(0, lines);
-  const showMore = () => ((lines *= 5), draw());
+  const showMore = () => ((lines *= 10), draw());
   return [
     all.length ? tree(change.tree.length ? shown : shown.map(step)) : empty("It has no steps."),
     all.length > lines && button(`Show more of ${counted(all.length, "line")}`, showMore, { class: "quiet wide" }),
   ];
 }
 
-function weighed({ weighed: options, learning }) {
-  const row = ({ choice, predicted, value, tries }) => [
-    [text(choice), " ", choice === learning.option[0] && badge("chosen", "busy")],
-    ...[predicted, value, tries].map(number),
-  ];
-  return table(["Plan", "Predicted", "Learned", "Tries"], options.map(row));
-}
-
 function wave({ number: place, at, undoes, orders }) {
-  const alike = Map.groupBy(orders, ({ action, result, error }) => `${action} ${result ?? "in flight"}${error && `: ${error}`}`);
-  const words = [...alike].slice(0, ORDERS_SHOWN).map(([what, { length }]) => (length > 1 ? `${number(length)} × ${what}` : what));
+  const alike = Map.groupBy(
+    orders,
+    ({ action, result, error }) => `${action} ${result ?? "in flight"}${error && `: ${error}`}`,
+  );
+  const words = [...alike]
+    .slice(0, ORDERS_SHOWN)
+    .map(([what, { length }]) => (length > 1 ? `${number(length)} × ${what}` : what));
   return [`${place}${undoes === null ? "" : `, undoing ${undoes}`}`, clock(at), text(words.join("; "))];
 }
 
@@ -84,11 +91,12 @@ function draw() {
     ),
     change.reason ? h("p", { class: "banner warn" }, text(change.reason)) : null,
     section("Plan", plan()),
-    why ? explanation(why, section) : decision.weighed?.length > 0 && section("Plans that were weighed", weighed(decision)),
-    waves.length > 0 && section("Waves", [
-      table(["Wave", "Sent", "Steps"], waves.slice(0, WAVES_SHOWN).map(wave)),
-      waves.length > WAVES_SHOWN && empty(`and ${number(waves.length - WAVES_SHOWN)} more`),
-    ]),
+    why && explanation(why, section),
+    waves.length > 0 &&
+      section("Waves", [
+        table(["Wave", "Sent", "Steps"], waves.slice(0, WAVES_SHOWN).map(wave)),
+        waves.length > WAVES_SHOWN && empty(`and ${number(waves.length - WAVES_SHOWN)} more`),
+      ]),
   );
   if (dialog.open && !dialog.contains(document.activeElement)) content.querySelector("[autofocus]").focus();
 }
@@ -111,7 +119,7 @@ export async function followChange(view) {
   const { moved } = view.overview;
   writes = view.writes;
   if (!dialog.open) return;
-  const unsure = (moved === null || OPEN.includes(change.status)) && performance.now() > readAt + READ_EVERY;
+  const unsure = (moved === null || MOVING.includes(change.status)) && performance.now() > readAt + READ_EVERY;
   if (unsure || moved?.some(({ id }) => id === wanted)) await read(wanted);
 }
 

@@ -1,4 +1,4 @@
-// A line chart.
+// A line chart whose y axis includes zero.
 
 import { svg } from "./dom.js";
 import { number } from "./words.js";
@@ -16,9 +16,9 @@ function ticksOver(values) {
 }
 
 /** Each of the `lines` has a `look` and `points` of [x, y], in order. `showX` words the two ends of the x axis. */
-export function chart({ width, height, lines, showX, label, from = [] }) {
+export function chart({ width, height, lines, showX, label }) {
   const points = lines.flatMap((line) => line.points);
-  const ticks = ticksOver([...from, ...points.map(([, y]) => y)]);
+  const ticks = ticksOver([0, ...points.map(([, y]) => y)]);
   const [first, last] = [Math.min, Math.max].map((end) => end(...points.map(([x]) => x)));
   const [right, floor] = [width - EDGE.right, height - EDGE.bottom];
   const px = (x) => (right - ((last - x) / (last - first || 1)) * (right - EDGE.left)).toFixed(1);

@@ -7,11 +7,16 @@ const BEND = 26;
 const LETTER = 6.6;
 const LONGEST_LABEL = 24;
 const MOST_LABELS = 120;
-// Load is written on every link that is longer than this on the screen, in pixels, and on all that are hot.
-const ROOM_FOR_LOAD = 150;
+// A link's load is written on it if it is hot, or longer on the screen than this many pixels.
+const ROOM_FOR_LOAD = { busy: 50, used: 90, calm: Infinity };
 
-export const cross = (x, y) =>
-  svg("g", { class: "cross", transform: `translate(${x} ${y})` }, svg("circle", { r: 8 }), svg("path", { d: "M-3-3 3 3M3-3-3 3" }));
+export const cross = (x, y, scale = 1) =>
+  svg(
+    "g",
+    { class: "cross", transform: `translate(${x} ${y}) scale(${scale})` },
+    svg("circle", { r: 8 }),
+    svg("path", { d: "M-3-3 3 3M3-3-3 3" }),
+  );
 
 function set(element, name, value) {
   if (element.getAttribute(name) !== value) element.setAttribute(name, value);
@@ -22,7 +27,8 @@ export class Drawing {
 
   constructor(element, graph) {
     this.graph = graph;
-    for (const link of graph.links) link.element = svg("g", {}, svg("path", { class: "reach" }), svg("path", { class: "line" }));
+    for (const link of graph.links)
+      link.element = svg("g", {}, svg("path", { class: "reach" }), svg("path", { class: "line" }));
     for (const node of graph.nodes) node.element = svg("circle");
     for (const item of [...graph.links, ...graph.nodes]) {
       item.element.dataset[item.kind] = item.name;
@@ -42,12 +48,13 @@ export class Drawing {
   draw(camera, picked) {
     const { nodes, links } = this.graph;
     const spacing = (camera.zoom * Math.min(camera.width, camera.height)) / Math.sqrt(nodes.length);
-    const radius = Math.max(2, Math.min(7, spacing / 9));
+    const radius = Math.max(2, Math.min(7, spacing / 12));
     this.marks.parentNode.style.setProperty("--weight", Math.max(0.5, radius / 7));
     for (const node of nodes) {
       node.at = camera.project(node);
       set(node.element, "class", `node ${node.look}${node === picked ? " picked" : ""}`);
-      for (const [name, value] of Object.entries({ cx: node.at.x, cy: node.at.y, r: radius })) set(node.element, name, value.toFixed(1));
+      for (const [name, value] of Object.entries({ cx: node.at.x, cy: node.at.y, r: radius }))
+        set(node.element, name, value.toFixed(1));
     }
     for (const link of links) {
       const d = trace(link);
@@ -59,14 +66,17 @@ export class Drawing {
 
   /** Crosses, loads and names, the most important first, for as long as there is room. */
   #marks(camera, picked, radius) {
-    const [nodes, links] = [this.graph.nodes, this.graph.links].map((items) => items.filter((item) => camera.sees(item.at)));
+    const [nodes, links] = [this.graph.nodes, this.graph.links].map((items) =>
+      items.filter((item) => camera.sees(item.at)),
+    );
     const down = [...nodes, ...links].filter((item) => item.down);
     const square = ({ at }, half) => ({ ...at, width: 2 * half, height: 2 * half });
     const taken = down.map((item) => square(item, 8));
-    const marks = down.map(({ at }) => cross(at.x, at.y));
+    const marks = down.map(({ at }) => cross(at.x, at.y, Math.max(0.8, radius / 6)));
     const claim = (box) => {
       const overlaps = (other) =>
-        2 * Math.abs(box.x - other.x) < box.width + other.width && 2 * Math.abs(box.y - other.y) < box.height + other.height;
+        2 * Math.abs(box.x - other.x) < box.width + other.width &&
+        2 * Math.abs(box.y - other.y) < box.height + other.height;
       const inside = box.x >= box.width / 2 && box.x + box.width / 2 <= camera.width && camera.sees(box, 7);
       return inside && !taken.some(overlaps) && taken.push(box);
     };
@@ -80,20 +90,28 @@ export class Drawing {
       const letters = [...node.name];
       const label = letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : node.name;
       const [width, height] = [LETTER * Math.min(letters.length, LONGEST_LABEL) + 6, 14];
-      const box = sidesOf(node, width / 2 + radius + 2, radius + 10).map((side) => ({ ...side, width, height })).find(claim);
+      const box = sidesOf(node, width / 2 + radius + 2, radius + 10)
+        .map((side) => ({ ...side, width, height }))
+        .find(claim);
       if (box) marks.push(svg("text", { class: "name", x: box.x, y: box.y }, label));
     };
     const busiest = links.filter((link) => link.state === "up").sort((a, b) => b.utilisation - a.utilisation);
-    busiest.filter((link) => link.look === "hot").slice(0, MOST_LABELS).forEach(load);
+    busiest
+      .filter((link) => link.look === "hot")
+      .slice(0, MOST_LABELS)
+      .forEach(load);
     const near = picked ? [picked.a ?? picked, picked.b].filter((node) => nodes.includes(node)) : [];
     near.forEach(name);
     // In a crowd only the hubs are named, and the rest as one comes closer.
-    const room = Math.min(MOST_LABELS, Math.ceil((camera.width * camera.height) / 5000));
+    const room = Math.min(MOST_LABELS, Math.ceil((camera.width * camera.height) / 3500));
     const named = nodes.filter((node) => !near.includes(node)).sort((a, b) => b.links.length - a.links.length);
     if (nodes.length <= 10 * MOST_LABELS) taken.push(...nodes.map((node) => square(node, radius)));
-    named.slice(0, nodes.length <= room ? room : room / 4).forEach(name);
-    const roomy = (link) => link.span > (link.look === "calm" ? Infinity : link.look === "busy" ? ROOM_FOR_LOAD / 3 : ROOM_FOR_LOAD);
-    busiest.filter((link) => link.look !== "hot" && roomy(link)).slice(0, MOST_LABELS).forEach(load);
+    named.slice(0, nodes.length <= room ? room : room / 5).forEach(name);
+    const roomy = (link) => link.span > ROOM_FOR_LOAD[link.look];
+    busiest
+      .filter((link) => link.look !== "hot" && roomy(link))
+      .slice(0, MOST_LABELS)
+      .forEach(load);
     return marks;
   }
 }
@@ -116,6 +134,11 @@ function sidesOf(node, across, up) {
     return Math.atan2(other.y - node.at.y, other.x - node.at.x);
   });
   const crowding = ([dx, dy]) => Math.max(-1, ...angles.map((angle) => Math.cos(angle - Math.atan2(dy, dx))));
-  const sides = [[0, -up], [0, up], [across, 0], [-across, 0]].sort((a, b) => crowding(a) - crowding(b));
+  const sides = [
+    [0, -up],
+    [0, up],
+    [across, 0],
+    [-across, 0],
+  ].sort((a, b) => crowding(a) - crowding(b));
   return sides.map(([dx, dy]) => ({ x: node.at.x + dx, y: node.at.y + dy }));
 }

@@ -19,7 +19,8 @@ function plan({ choice, summary, predicted, learned, tries, chosen, why }) {
   return [title, ...[predicted, learned, tries].map(known)];
 }
 
-const guard = ({ name, verdict, reason }) => h("li", {}, text(name), " ", badge(verdict, VERDICTS[verdict] ?? "plain"), aside(reason));
+const guard = ({ name, verdict, reason }) =>
+  h("li", {}, text(name), " ", badge(verdict, VERDICTS[verdict] ?? "plain"), aside(reason));
 
 function outcome({ restored, reward, facts }) {
   const rows = facts.map(({ what, words }) => [h("code", {}, text(what)), text(words.before), text(words.observed)]);
@@ -27,7 +28,9 @@ function outcome({ restored, reward, facts }) {
     restored === null ? null : h("li", {}, restored ? "The intent held again." : "The intent was still broken."),
     reward && h("li", {}, `Reward: ${known(reward.predicted)} predicted, ${known(reward.observed)} observed.`),
   ].filter(Boolean);
-  return words.length + rows.length > 0 && [h("ul", {}, words), rows.length > 0 && table(["Fact", "Before", "After"], rows)];
+  return (
+    words.length + rows.length > 0 && [h("ul", {}, words), rows.length > 0 && table(["Fact", "Before", "After"], rows)]
+  );
 }
 
 /** `section` makes one from its title and its body. */
@@ -35,7 +38,11 @@ export function explanation(why, section) {
   const valued = why.plans.some((each) => each.predicted !== null);
   const plans = valued
     ? table(["Plan", "Predicted", "Learned", "Tries"], why.plans.map(plan))
-    : h("ul", {}, why.plans.map((each) => h("li", {}, plan(each)[0])));
+    : h(
+        "ul",
+        {},
+        why.plans.map((each) => h("li", {}, plan(each)[0])),
+      );
   const result = outcome(why.outcome);
   return [
     why.broken.length > 0 && section("What broke", h("ul", {}, why.broken.map(broken))),

@@ -20,20 +20,30 @@ function ofNetwork({ network: { links, nodes }, gauges: { traffic_bps: traffic, 
       share < 0.999 ? "bad" : "",
     ),
     figure("Busiest link", percent(busiest), `${counted(hot, "link")} at 90% or more`, hot ? "bad" : ""),
-    figure("Down", number(down), `${counted(links.down.length, "link")}, ${counted(nodes.down.length, "node")}`, down ? "bad" : ""),
+    figure(
+      "Down",
+      number(down),
+      `${counted(links.down.length, "link")}, ${counted(nodes.down.length, "node")}`,
+      down ? "bad" : "",
+    ),
   ];
 }
 
 export function showFigures({ status: { intents, changes }, overview }) {
   const broken = intents.filter((intent) => intent.broken).length;
-  const { slices, slice_profit_per_minute: profit, traffic_bps: traffic } = overview.gauges;
+  const { slices, slice_profit_per_minute: profit } = overview.gauges;
   const held = `${intents.length - broken} of ${intents.length}`;
   const running = changes.running + changes.approved;
   render(
     $("figures"),
     figure("Intents held", held, broken ? `${broken} broken` : "none broken", broken ? "warn" : ""),
-    overview.network && traffic && ofNetwork(overview),
-    figure("Awaiting approval", number(changes.proposed), `${counted(running, "change")} running`, changes.proposed ? "warn" : ""),
-    slices && figure("Profit a minute", number(profit[""]), `from ${counted(slices.admitted, "slice")}`),
+    overview.network && ofNetwork(overview),
+    figure(
+      "Awaiting approval",
+      number(changes.proposed),
+      `${counted(running, "change")} running`,
+      changes.proposed ? "warn" : "",
+    ),
+    slices && figure("Profit a minute", number(profit), `from ${counted(slices.admitted, "slice")}`),
   );
 }

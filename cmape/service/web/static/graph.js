@@ -13,7 +13,13 @@ export const BANDS = [
 /** From the answer of `web/map`. */
 export function graphOf({ shape, nodes: n, links: l }) {
   const nodes = n.name.map((name, i) => ({ kind: "node", name, position: n.position[i], links: [] }));
-  const links = l.name.map((name, i) => ({ kind: "link", name, a: nodes[l.a[i]], b: nodes[l.b[i]], capacity: l.capacity[i] }));
+  const links = l.name.map((name, i) => ({
+    kind: "link",
+    name,
+    a: nodes[l.a[i]],
+    b: nodes[l.b[i]],
+    capacity: l.capacity[i],
+  }));
   for (const link of links) for (const end of [link.a, link.b]) end.links.push(link);
   layOut(nodes);
   for (const parallel of Map.groupBy(links, (_, i) => [l.a[i], l.b[i]].sort().join()).values()) {

@@ -11,7 +11,13 @@ const MODES = {
   shadow: "Changes are only recorded",
 };
 
-export const braked = ({ by, at, reason }) => ["by ", text(by), ` since ${clock(at)}`, reason && [": ", text(reason)], "."];
+export const braked = ({ by, at, reason }) => [
+  "by ",
+  text(by),
+  ` since ${clock(at)}`,
+  reason && [": ", text(reason)],
+  ".",
+];
 
 function stateOf({ status, failure }) {
   if (failure) return failure.status ? ["not ready", "warn"] : ["away", "bad"];

@@ -6,9 +6,17 @@ import { braked } from "./header.js";
 import { showOnly } from "./timeline.js";
 import { counted, duration, number } from "./words.js";
 
+const FEW = 3;
+
 function details(intent, { overview, writes }) {
   const violation = ({ subject, since, why }) =>
-    h("li", {}, h("strong", {}, text(subject.join(", ") || "Broken")), ` for ${duration(overview.now - since)}: `, text(why));
+    h(
+      "li",
+      {},
+      h("strong", {}, text(subject.join(", ") || "Broken")),
+      ` for ${duration(overview.now - since)}: `,
+      text(why),
+    );
   const unlisted = intent.broken - intent.violations.length;
   return h(
     "div",
@@ -17,7 +25,12 @@ function details(intent, { overview, writes }) {
     h("p", { class: "muted" }, `Priority ${intent.priority}, strategy ${intent.strategy}, ${intent.mode} mode`),
     intent.stopped && h("p", { class: "warn" }, "Paused ", braked(intent.stopped)),
     h("ul", {}, intent.violations.map(violation), unlisted > 0 && h("li", {}, `and ${number(unlisted)} more`)),
-    h("div", { class: "row" }, button("Show its changes", () => showOnly(intent.name)), writes && brakeButton(intent.stopped, intent.name)),
+    h(
+      "div",
+      { class: "row" },
+      button("Show its changes", () => showOnly(intent.name)),
+      writes && brakeButton(intent.stopped, intent.name),
+    ),
   );
 }
 
@@ -30,7 +43,12 @@ function item(intent, view) {
     intent.stopped && badge("paused", "warn"),
     intent.broken ? badge(`${number(intent.broken)} broken`, "bad") : badge("held", "good"),
   );
-  return h("details", { "data-key": intent.name }, summary, details(intent, view));
+  return h(
+    "details",
+    { "data-key": intent.name, open: view.status.intents.length <= FEW },
+    summary,
+    details(intent, view),
+  );
 }
 
 let order = [];
@@ -44,5 +62,8 @@ export function showIntents(view) {
   }
   const sorted = intents.toSorted((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
   $("intent-count").textContent = counted(intents.length, "intent");
-  render($("intent-list"), sorted.length ? sorted.map((intent) => item(intent, view)) : empty("No policy has an intent."));
+  render(
+    $("intent-list"),
+    sorted.length ? sorted.map((intent) => item(intent, view)) : empty("No policy has an intent."),
+  );
 }

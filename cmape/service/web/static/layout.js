@@ -13,7 +13,8 @@ export function layOut(nodes) {
 }
 
 export function boundsOf(nodes) {
-  const range = (axis) => [Math.min, Math.max].map((most) => nodes.reduce((m, n) => most(m, n[axis]), nodes[0]?.[axis] ?? 0));
+  const range = (axis) =>
+    [Math.min, Math.max].map((most) => nodes.reduce((m, n) => most(m, n[axis]), nodes[0]?.[axis] ?? 0));
   const [[left, right], [top, bottom]] = [range("x"), range("y")];
   return { x: (left + right) / 2, y: (top + bottom) / 2, width: right - left, height: bottom - top };
 }

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { chart } from "./chart.js";
 import { $, empty, h, render } from "./dom.js";
-import { counted, number } from "./words.js";
+import { number } from "./words.js";
 
 const READ_EVERY = 5000;
 const WINDOW = 20;
@@ -31,13 +31,17 @@ function curve({ reward, baseline, differs }, intent) {
   const [width, label] = [$("curve").clientWidth, `Mean reward: ${lines.map(figure).join(", ")}`];
   const departures = differs.filter(Boolean).length;
   const note = departures
-    ? `The learner chose otherwise in ${number(departures)} of ${counted(reward.length, "decision")}, where the planner's reward is estimated.`
+    ? `The learner differed in ${number(departures)} of ${reward.length}; there the planner's reward is estimated.`
     : intent.strategy === "plan"
       ? "The planner decides for this intent, so the two lines are one."
       : "The learner has agreed with the planner each time, so the two lines are one.";
   return [
-    h("ul", { class: "key" }, lines.toReversed().map((line) => h("li", { class: line.look }, figure(line)))),
-    chart({ width, height: 220, lines, label, showX: (x) => `decision ${x}` }),
+    h(
+      "ul",
+      { class: "key" },
+      lines.toReversed().map((line) => h("li", { class: line.look }, figure(line))),
+    ),
+    chart({ width, height: 200, lines, label, showX: (x) => `decision ${x}` }),
     h("p", { class: "note muted" }, `Mean reward of the last ${WINDOW} decisions. ${note}`),
   ];
 }
@@ -58,10 +62,14 @@ export async function showLearning({ status }) {
   learners = status.intents.filter((intent) => intent.learning);
   $("learning").hidden = !learners.length;
   if (!learners.length) return;
-  render($("learner"), learners.map(({ name }) => h("option", { value: name, "data-key": name }, name)));
+  render(
+    $("learner"),
+    learners.map(({ name }) => h("option", { value: name, "data-key": name }, name)),
+  );
+  // Until a person chooses, it shows the longest curve, and by preference one where a learner decides.
   if (!chosen && document.activeElement !== $("learner")) {
-    const interest = ({ learning }) => [learning.decisions, Math.sign(learning.rewards)];
-    const [most] = learners.toSorted((a, b) => interest(b)[0] - interest(a)[0] || interest(b)[1] - interest(a)[1]);
+    const interest = ({ learning, strategy }) => learning.rewards * (strategy === "plan" ? 1 : 10);
+    const [most] = learners.toSorted((a, b) => interest(b) - interest(a));
     if ($("learner").value !== most.name) [$("learner").value, readAt] = [most.name, -Infinity];
   }
   await read();

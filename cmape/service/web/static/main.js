@@ -15,13 +15,22 @@ import "./theme.js";
 import { showTimeline } from "./timeline.js";
 
 const POLL_EVERY = 1000;
-const PANELS = [showFigures, showNetwork, showObjects, showTimeline, showIntents, showSlices, showLearning, followChange];
+const PANELS = [
+  showFigures,
+  showNetwork,
+  showObjects,
+  showTimeline,
+  showIntents,
+  showSlices,
+  showLearning,
+  followChange,
+];
 const main = document.querySelector("main");
 
 let caller, mark, heardAt, loggingIn;
 let wake = () => {};
 
-/** A view has the daemon's `status`, the `overview` of a daemon that is ready, the `caller`, and whether it `writes`. */
+/** A view has the daemon's `status`, its `overview` if it is ready, the `caller`, and whether that one `writes`. */
 async function poll() {
   caller ??= await get("web/caller");
   const status = await get("status");
@@ -84,6 +93,7 @@ $("login").onsubmit = (event) => {
   $("token").value = "";
 };
 addEventListener("hashchange", followLink);
+addEventListener("storage", () => (caller = null));
 addEventListener("acted", () => wake());
 document.addEventListener("visibilitychange", () => wake());
 followLink();

@@ -89,9 +89,19 @@ offerSearch(() => (graph ? [...graph.nodes, ...graph.links] : []), reveal);
 
 function sample(look, words) {
   const line = svg("g", { class: `link ${look}` }, svg("path", { class: "line", d: "M3 9H27" }));
-  return h("li", {}, svg("svg", { width: 30, height: 18, "aria-hidden": "true" }, line, look === "down" && cross(15, 9)), words);
+  return h(
+    "li",
+    {},
+    svg("svg", { width: 30, height: 18, "aria-hidden": "true" }, line, look === "down" && cross(15, 9)),
+    words,
+  );
 }
-render($("legend"), BANDS.toReversed().map(([, ...band]) => sample(...band)), sample("down", "down"), sample("drained", "drained"));
+render(
+  $("legend"),
+  BANDS.toReversed().map(([, ...band]) => sample(...band)),
+  sample("down", "down"),
+  sample("drained", "drained"),
+);
 
 export async function showNetwork({ overview: { network, simulated }, writes }) {
   $("network").hidden = !network;
@@ -109,6 +119,7 @@ export async function showNetwork({ overview: { network, simulated }, writes }) 
   mayFail = simulated && writes;
   map.classList.toggle("playable", mayFail);
   $("hint").textContent = mayFail ? "Click a link to fail or heal it." : "Click a node or link to look at it.";
-  $("keys").textContent = `Arrows pick a link, ${mayFail ? "Enter fails or heals it, " : ""}Shift+arrows pan, + − 0 zoom.`;
+  $("keys").textContent =
+    `Arrows pick a link, ${mayFail ? "Enter fails or heals it, " : ""}Shift+arrows pan, + − 0 zoom, / finds.`;
   draw();
 }

@@ -19,17 +19,22 @@ export async function showObjects({ overview, status }) {
   const types = (await get("facts")).items.filter((type) => type.objects);
   const type = types.find(({ name }) => name === chosen) ?? types[0];
   const tab = ({ name, objects }) =>
-    button(`${name} ${number(objects)}`, () => choose(name), { class: "chip", "aria-pressed": String(name === type.name) });
+    button(`${name} (${number(objects)})`, () => choose(name), {
+      class: "chip",
+      "aria-pressed": String(name === type.name),
+    });
   render($("types"), types.map(tab));
   const objects = type ? (await get(`facts/${type.name}`, { limit: OBJECTS_SHOWN })).items : [];
   if (!objects.length) return render($("object-list"), empty("The loop knows of no object yet."));
   const attributes = Object.keys(objects[0]).filter((name) => name !== "name" && name !== "last_seen");
-  const breaks = ({ name }) => status.intents.filter(({ violations }) => violations.some(({ subject }) => subject.includes(name)));
-  const row = (object) => [
-    h("strong", {}, text(object.name)),
-    attributes.map((name) => text(value(object[name]).slice(0, LONGEST_CELL))),
-    [breaks(object).map((intent) => badge(intent.name, "bad"))],
-  ].flat();
+  const breaks = ({ name }) =>
+    status.intents.filter(({ violations }) => violations.some(({ subject }) => subject.includes(name)));
+  const row = (object) =>
+    [
+      h("strong", {}, text(object.name)),
+      attributes.map((name) => text(value(object[name]).slice(0, LONGEST_CELL))),
+      [breaks(object).map((intent) => badge(intent.name, "bad"))],
+    ].flat();
   render(
     $("object-list"),
     table(["Name", ...attributes, "Breaks"], objects.map(row)),

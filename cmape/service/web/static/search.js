@@ -1,6 +1,7 @@
-// Finding a node or link by a part of its name.
+// Finding a node or link by a part of its name. With no name, what is down or busiest is offered.
 
 import { $, button, empty, h, render, text } from "./dom.js";
+import { percent } from "./words.js";
 
 const MOST_FOUND = 8;
 
@@ -8,17 +9,22 @@ const MOST_FOUND = 8;
 export function offerSearch(items, choose) {
   const [input, list] = [$("search"), $("found")];
 
-  function clear() {
-    input.value = "";
-    render(list);
+  function row(item) {
+    const note = item.kind === "link" && item.state === "up" ? percent(item.utilisation) : item.state;
+    const label = [text(item.name), h("span", { class: "muted" }, `${item.kind}, ${note}`)];
+    const chosen = () => {
+      input.value = "";
+      choose(item);
+    };
+    return button(label, chosen, { tabindex: -1 });
   }
 
-  input.oninput = () => {
+  input.oninput = input.onfocus = () => {
     const wanted = input.value.trim().toLowerCase();
-    if (!wanted) return render(list);
     const rank = ({ name }) => (name.toLowerCase() === wanted ? -1 : name.toLowerCase().indexOf(wanted));
-    const found = items().filter(({ name }) => name.toLowerCase().includes(wanted)).sort((a, b) => rank(a) - rank(b));
-    const row = (item) => button([text(item.name), h("span", { class: "muted" }, item.kind)], () => (choose(item), clear()));
+    const trouble = (item) => (item.down ? 2 : (item.utilisation ?? -1));
+    const found = items().filter(({ name }) => name.toLowerCase().includes(wanted));
+    found.sort((a, b) => rank(a) - rank(b) || trouble(b) - trouble(a));
     render(list, found.length ? found.slice(0, MOST_FOUND).map(row) : empty("Nothing has such a name."));
   };
 
@@ -27,7 +33,7 @@ export function offerSearch(items, choose) {
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (move) stops.at((stops.indexOf(event.target) + move) % stops.length).focus();
     else if (event.key === "Enter" && event.target === input) stops[1]?.click();
-    else if (event.key === "Escape") input.focus(), clear();
+    else if (event.key === "Escape") $("map").focus();
     else return;
     event.preventDefault();
   };

@@ -17,14 +17,22 @@ export async function showSlices({ overview: { gauges, now } }) {
   if (performance.now() < readAt + READ_EVERY) return;
   readAt = performance.now();
   const { slices, history } = await get("web/profit");
-  const profit = gauges.slice_profit_per_minute[""];
+  const profit = gauges.slice_profit_per_minute;
   const lines = [{ look: "profit", points: [...history, [Math.max(now, history.at(-1)?.[0] ?? 0), profit]] }];
   const label = `Profit a minute over time, now ${number(profit)}`;
   const earned = slices.length > 0 || history.some(([, each]) => each);
-  render($("profit"), earned && chart({ width: $("profit").clientWidth, height: 130, lines, showX: clock, label, from: [0] }));
-  const row = (slice) => [text(slice.name), text(slice.tenant), text(slice.template), duration(slice.expires - now), number(slice.profit)];
+  render($("profit"), earned && chart({ width: $("profit").clientWidth, height: 130, lines, showX: clock, label }));
+  const row = (slice) => [
+    text(slice.name),
+    text(slice.tenant),
+    text(slice.template),
+    duration(slice.expires - now),
+    number(slice.profit),
+  ];
   render(
     $("slice-list"),
-    slices.length ? table(["Slice", "Tenant", "Type", "Ends in", "Profit/min"], slices.map(row)) : empty("No slice is admitted."),
+    slices.length
+      ? table(["Slice", "Tenant", "Type", "Ends in", "Profit/min"], slices.map(row))
+      : empty("No slice is admitted."),
   );
 }

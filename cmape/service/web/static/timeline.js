@@ -42,8 +42,13 @@ function draw() {
   changes = new Map(shown.map((change) => [change.id, change]));
   render(
     $("timeline"),
-    h("ol", {}, shown.map((change) => h("li", { "data-key": change.id }, row(change)))),
-    !shown.length && empty(Object.values(filters()).some(Boolean) ? "No change matches." : "Nothing has had to change yet."),
+    h(
+      "ol",
+      {},
+      shown.map((change) => h("li", { "data-key": change.id }, row(change))),
+    ),
+    !shown.length &&
+      empty(Object.values(filters()).some(Boolean) ? "No change matches." : "Nothing has had to change yet."),
     more && button("Show older changes", () => load(shown.at(-1)?.id).catch(complain), { class: "quiet wide" }),
   );
 }
@@ -68,7 +73,8 @@ export function showOnly(intent) {
 }
 
 function showApprovals({ status: { proposals, changes: open }, writes }) {
-  const item = (change) => h("li", { "data-key": change.id }, row(change), writes && h("div", { class: "row" }, changeButtons(change)));
+  const item = (change) =>
+    h("li", { "data-key": change.id }, row(change), writes && h("div", { class: "row" }, changeButtons(change)));
   const hadFocus = $("approvals").contains(document.activeElement);
   const title = h("h3", {}, `${number(open.proposed)} awaiting approval`);
   render($("approvals"), proposals.length > 0 && [title, h("ol", { class: "scroll" }, proposals.map(item))]);
@@ -77,10 +83,16 @@ function showApprovals({ status: { proposals, changes: open }, writes }) {
 
 export async function showTimeline(view) {
   const { moved } = view.overview;
-  render($("by-intent"), options("All intents", view.status.intents.map((intent) => intent.name)));
+  render(
+    $("by-intent"),
+    options(
+      "All intents",
+      view.status.intents.map((intent) => intent.name),
+    ),
+  );
   showApprovals(view);
   const { intent, status } = filters();
-  const oldest = more ? [...changes.keys()].at(-1) ?? 0 : 0;
+  const oldest = more ? ([...changes.keys()].at(-1) ?? 0) : 0;
   for (const change of moved ?? []) {
     const fits = [change.intent, ""].includes(intent) && [change.status, ""].includes(status);
     if (fits && change.id >= oldest) changes.set(change.id, change);

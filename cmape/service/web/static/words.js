@@ -17,7 +17,11 @@ export function rate(bits) {
 }
 
 export function duration(seconds) {
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  const [size, unit] = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
   return `${number(Math.max(0, Math.round(seconds / size)))} ${unit}`;
 }
 
@@ -26,14 +30,17 @@ export function clock(seconds) {
   return `${date.toDateString() === new Date().toDateString() ? "" : `${DAY.format(date)} `}${TIME.format(date)}`;
 }
 
-/** Any attribute of an object. */
+/** An attribute or an argument. A path is its nodes, as in `A>B>C 50%`. */
 export function value(json) {
   if (typeof json === "number") return Number.isInteger(json) ? String(json) : number(json);
-  if (Array.isArray(json)) return json.map(value).join(", ");
-  return json !== null && typeof json === "object" ? JSON.stringify(json) : String(json ?? "none");
+  if (json === null || typeof json !== "object") return String(json ?? "none");
+  if (Array.isArray(json)) return `[${json.map(value).join(", ")}]`;
+  if (json.nodes && json.share) return json.nodes.join(">") + (json.share < 1 ? ` ${percent(json.share)}` : "");
+  const fields = Object.entries(json).map(([name, each]) => `${name}: ${value(each)}`);
+  return `{${fields.join(", ")}}`;
 }
 
 /** The objects that a change is about. */
 export function subject({ subject: names, subjects = names.length }) {
-  return names.slice(0, 3).join(", ") + (subjects > 3 ? ` and ${number(subjects - 3)} more` : "");
+  return subjects > 3 ? `${names[0]} and ${number(subjects - 1)} more` : names.join(", ");
 }
