@@ -215,12 +215,42 @@ class Analyzer:
         if result.kind == "blocked":
             self._blocked.setdefault(result.blocker, []).append(violation)
 
+    @property
+    def settled(self) -> bool:
+        """Whether every change that has ended has been judged, and `keep_up` has seen every write."""
+        return not self._unjudged and not self._behind
+
+    @property
+    def _behind(self) -> bool:
+        return any(each.dirty for each in self.baselines) or any(each.dirty for each in self._updaters)
+
+    def state(self) -> dict[str, Any]:
+        """What the memory does not hold, as JSON, for a checkpoint."""
+        trackers = {name: tracker.state() for name, tracker in self.trackers.items()}
+        baselines = {each.name: each.state() for each in self.baselines}
+        return {
+            "trackers": trackers,
+            "damping": self._damping.state(),
+            "served": sorted(self._served),
+            "baselines": baselines,
+        }
+
+    def restore(self, state: Mapping[str, Any], now: float) -> None:
+        self._damping.restore(state["damping"])
+        self._served = set(state["served"])
+        for baselines in self.baselines:
+            baselines.restore(state["baselines"].get(baselines.name, {}))
+        for updater in self._updaters:
+            updater.start()
+        for name in self.trackers.keys() & state["trackers"].keys():
+            self.trackers[name].restore(state["trackers"][name], now)
+
     def forgive(self, intent: str) -> None:
         self._damping.release(intent)
         self.trackers[intent].forgive()
 
     def due(self, may_start: Callable[[str], bool], now: float) -> float:
-        if any(each.dirty for each in self.baselines) or any(each.dirty for each in self._updaters):
+        if self._behind:
             return now
         due = min((baselines.agenda.first() for baselines in self.baselines), default=math.inf)
         for name, tracker in self.trackers.items():

@@ -52,6 +52,16 @@ class Baselines:
                 self._look(id, now)
         self.dirty.clear()
 
+    def state(self) -> dict[str, Any]:
+        """Each series just as it is, for a checkpoint. The memory has them only as of their last slot."""
+        return {self._table.names[id]: series.dump() for id, (_, series) in self._series.items()}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        for id, (_, series) in self._series.items():
+            if saved := state.get(self._table.names[id]):
+                series.load(saved)
+                self._show(id, series)
+
     def _begin(self, id: int, now: float) -> tuple[str, Series]:
         named = orjson.dumps([self.name, self._table.names[id]])
         self._series[id] = MEMORY + named.decode(), Series(self._baseline.spec, zlib.crc32(named) / 2**32, now)
@@ -60,13 +70,17 @@ class Baselines:
     def _look(self, id: int, now: float) -> None:
         key, series = self._series.get(id) or self._begin(id, now)
         series.read(self._value(id), now)
+        self._show(id, series)
+        if series.unsaved:
+            series.unsaved = False
+            self._ledger.remember(key, series.dump())
+
+    def _show(self, id: int, series: Series) -> None:
         for field, value in ((self._baseline.usual, series.usual), (self._baseline.spread, series.spread)):
             if (column := self._facts.columns[field.number]).data[id] != value:
                 column.write(id, value)
         (self.anomalous.add if series.anomalous else self.anomalous.discard)(id)
         self.agenda.set(id, series.due)
-        if series.unsaved:
-            self._ledger.remember(key, series.dump())
 
     def _value(self, id: int) -> float | None:
         if self._table["last_seen"].data[id] < math.inf:

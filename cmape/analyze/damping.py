@@ -112,6 +112,28 @@ class Damping:
                 self._writers[cell] = _Writer(actor, value, now, last and last.actor, last and last.value, tally)
         return overwritten
 
+    def state(self) -> dict[str, Any]:
+        """What the memory does not hold, as JSON, for a checkpoint."""
+        tallies = {id(writer.tally): writer.tally for writer in self._writers.values() if writer.tally}
+        return {
+            "times": list(self._times.items()),
+            "fights": list(self._fights.items()),
+            "tallies": [[key, tally.objects, sorted(tally.reversed)] for key, tally in tallies.items()],
+            "writers": [[cell, *writer[:-1], id(writer.tally)] for cell, writer in self._writers.items()],
+            "sweep_at": self._sweep_at,
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._times = {tuple(actor): times for actor, times in state["times"]}
+        self._fights = {tuple(actor): times for actor, times in state["fights"]}
+        tallies = {key: _Tally(objects, set(map(tuple, names))) for key, objects, names in state["tallies"]}
+        self._writers = {
+            tuple(cell): _Writer(tuple(actor), value, at, other and tuple(other), replaced, tallies.get(tally))
+            for cell, actor, value, at, other, replaced, tally in state["writers"]
+            if actor[0] in self._rank
+        }
+        self._sweep_at = state["sweep_at"]
+
     def _hold_longer(self, actor: Actor, event: str, first: float, longest: float, why: str) -> None:
         length = min(max(2 * self._holds[actor][1], first), longest) if actor in self._holds else first
         self.hold(actor, length, f"held back: {why}")

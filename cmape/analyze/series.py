@@ -5,7 +5,7 @@ mean and a variance over the days. A slot that has not been seen yet goes by the
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 from cmape.language.documents.runbooks import BaselineSpec
@@ -20,6 +20,7 @@ _LEVEL_LAG, _PATIENCE = 1 / 144, 1 / 6
 _UNSEEN = 2
 # A spread of 0 says that nothing is known, and squares of larger values would overflow.
 _TINY, _HUGE = 1e-9, 1e100
+_DUMPED = "usual spread anomalous _warm _value _level _noise _readings _began _odd_since _at _number".split()
 
 
 @dataclass(slots=True)
@@ -43,7 +44,7 @@ class Series:
     """`usual` and `spread` hold until the next `read`, which is needed by `due` even if the value has not changed.
 
     Slots begin `phase` (0 to 1) of their length late, so that many series are not due at once. `unsaved` says that
-    `dump` has something new.
+    `dump` has something worth storing.
     """
 
     def __init__(self, spec: BaselineSpec, phase: float, now: float) -> None:
@@ -51,12 +52,14 @@ class Series:
         self.anomalous = self.unsaved = self._warm = False
         self._spec, self._length = spec, spec.period / spec.slots
         self._offset = phase * self._length
-        # For each slot: its mean, its variance, and on how many days running it has had an anomaly.
+        # For each slot: its mean and variance, and on how many days running it has had an anomaly.
         self._slots: list[list[float] | None] = [None] * spec.slots
+        self._odd_days = [0] * spec.slots
         self._value: float | None = None
         self._level = self._noise = 0.0
         self._readings = 0
-        self._began, self._odd_since = now, math.inf
+        self._began = now
+        self._odd_since: float | None = None
         self._enter(now)
 
     def read(self, value: float | None, now: float) -> None:
@@ -89,7 +92,7 @@ class Series:
         """Nothing is learned of a gap, and the level from before it says nothing of an unseen slot."""
         self._enter(now)
         if self._slot is None:
-            self._warm, self._odd_since, self._value = False, math.inf, None
+            self._warm, self._odd_since, self._value = False, None, None
 
     def _enter(self, now: float, number: int | None = None) -> None:
         self._number = math.floor((now - self._offset) / self._length) if number is None else number
@@ -116,19 +119,17 @@ class Series:
             self._level += (self._value - self._level) * -math.expm1(-seconds / lag)
 
     def _close_slot(self) -> None:
-        slot, normal, whole = self._slot, self._normal, self._whole
+        place, normal, whole = self._number % len(self._slots), self._normal, self._whole
         enough = _LEAST_SEEN * self._length
-        odd_days = (slot[2] if slot else 0) + 1 if normal.seconds < whole.seconds else 0
-        if odd_days >= self._spec.accept_after and whole.seconds >= enough:
-            slot = [whole.mean, whole.variance, 0]
+        if whole.seconds >= enough:
+            self._odd_days[place] = self._odd_days[place] + 1 if normal.seconds < whole.seconds else 0
+        if self._odd_days[place] >= self._spec.accept_after and whole.seconds >= enough:
+            self._slots[place], self._odd_days[place] = [whole.mean, whole.variance], 0
         elif normal.seconds >= enough:
-            mean, variance, _ = slot or (normal.mean, normal.variance, 0)
+            mean, variance = self._slot or (normal.mean, normal.variance)
             away = normal.mean - mean
             variance += _NEWEST_DAY * (normal.variance + away * away - variance)
-            slot = [mean + _NEWEST_DAY * away, variance, odd_days]
-        elif whole.seconds >= enough:
-            slot = [*(slot or (self._level, 0.0))[:2], odd_days]
-        self._slots[self._number % len(self._slots)] = slot
+            self._slots[place] = [mean + _NEWEST_DAY * away, variance]
         self._noise /= 1 if normal.squares else 2
         self.unsaved = True
         self._enter(self._end, self._number + 1)
@@ -140,31 +141,36 @@ class Series:
         if not self._warm:
             self.usual, self.spread, self.anomalous = self._level, 0.0, False
             return
-        if not slot and value is not None and now - self._odd_since >= spec.period * _PATIENCE:
+        odd_for = 0.0 if self._odd_since is None else now - self._odd_since
+        if not slot and value is not None and odd_for >= spec.period * _PATIENCE:
             self._level = value
         self.usual, tolerance = (slot[0], spec.tolerance) if slot else (self._level, _UNSEEN * spec.tolerance)
         self.spread = max(self._swing, math.sqrt(self._noise), tolerance * abs(self.usual), spec.least, _TINY)
         self.anomalous = value is not None and abs(value - self.usual) > spec.threshold * self.spread
         if not self.anomalous:
-            self._odd_since = math.inf
-        elif self._odd_since == math.inf:
+            self._odd_since = None
+        elif self._odd_since is None:
             self._odd_since, self.unsaved = now, self.unsaved or not slot
 
     def dump(self) -> dict[str, Any]:
-        self.unsaved = False
+        """All that it holds, as JSON."""
         return {
             "period": self._spec.period,
             "slots": list(self._slots),
-            "times": [self._at, self._began, min(self._odd_since, _HUGE)],
-            "recent": [self._level, self._noise, self._readings, self._warm],
+            "odd_days": list(self._odd_days),
+            "tallies": [astuple(self._normal), astuple(self._whole)],
+            **{name: getattr(self, name) for name in _DUMPED},
         }
 
-    def load(self, saved: dict[str, Any], now: float) -> None:
-        """Goes on from a dump, unless that cut the day in another way."""
+    def load(self, saved: dict[str, Any], now: float | None = None) -> None:
+        """Goes on from a dump, unless that cut the day in another way. The time from then to `now` was not seen."""
         if (saved["period"], len(saved["slots"])) != (self._spec.period, self._spec.slots):
             return
-        self._slots = list(saved["slots"])
-        at, self._began, odd_since = saved["times"]
-        self._odd_since = odd_since if odd_since < _HUGE else math.inf
-        self._level, self._noise, self._readings, self._warm = saved["recent"]
-        (self._resume if now - at > 2 * self._length else self._enter)(now)
+        self._slots, self._odd_days = list(saved["slots"]), list(saved["odd_days"])
+        for name in _DUMPED:
+            setattr(self, name, saved[name])
+        if now is None:
+            self._enter(self._at, self._number)
+            self._normal, self._whole = (_Tally(*each) for each in saved["tallies"])
+        else:
+            (self._resume if now - self._at > 2 * self._length else self._enter)(now)

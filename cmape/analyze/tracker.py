@@ -19,6 +19,18 @@ MEMORY = "violation/"
 # The most seconds before the next try.
 _AFTER_FAILURES, _AFTER_NO_PLAN, _AFTER_REFUSALS = 300.0, 8.0, 60.0
 _TRIED_KEPT = 8
+_CARRIED: tuple[str, ...] = (
+    "since",
+    "attempts",
+    "tried",
+    "gave_up",
+    "recorded",
+    "why",
+    "not_before",
+    "quiet_since",
+    "told",
+)
+_CARRIED += ("failures", "setbacks", "contested")
 
 
 def _back_off(count: int, most: float) -> float:
@@ -264,6 +276,31 @@ class Tracker:
 
     def _save(self, v: Violation) -> None:
         self._ledger.remember(self._key(v), [v.since, v.attempts, v.failures, v.not_before, v.gave_up, v.tried])
+
+    def state(self) -> dict[str, Any]:
+        """The violations as JSON, for a checkpoint."""
+        return {
+            "violations": [
+                [each.subject, self._asleep.get(each.binding), [getattr(each, name) for name in _CARRIED]]
+                for each in self.violations.values()
+            ],
+            "ready": [each.subject for each in self.ready.values()],
+        }
+
+    def restore(self, state: dict[str, Any], now: float) -> None:
+        """One that waited for a search or for another change asks again."""
+        for subject, asleep, values in state["violations"]:
+            if (binding := self.intent.selection.find(self._facts, subject)) is not None:
+                violation = self.open(binding, now)
+                for name, value in zip(_CARRIED, values, strict=True):
+                    setattr(violation, name, tuple(value) if name == "contested" and value else value)
+                if violation.not_before == math.inf:
+                    violation.not_before = 0.0
+                if asleep is not None:
+                    self._asleep[binding] = asleep
+        self.refresh(now)
+        places = {tuple(subject): place for place, subject in enumerate(state["ready"])}
+        self.ready = dict(sorted(self.ready.items(), key=lambda item: places.get(item[1].subject, math.inf)))
 
     def recall(self, subject: list[str], saved: list[Any]) -> bool:
         """Takes up a violation from before a restart, if its objects are still there."""

@@ -18,6 +18,11 @@ class Updater:
         self._column = facts.columns[update.field.number]
         self._selection = Selection({"self": update.field.owner}, [each.needs for each in update.after])
         self._seen: dict[int, list[Any]] = {}
+        self.start()
+
+    def start(self) -> None:
+        """Takes the facts as they are for what later ones are compared with."""
+        self._seen.clear()
         self.dirty.update(self._column.table.members)
         self.refresh()
 

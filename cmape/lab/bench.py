@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from typing import Any
 
-from cmape.assembly import Setup
+from cmape.assembly import Setup, shipped_names
+from cmape.backends.simulated.backend import SimulatedBackend
 from cmape.lab import cabling, sandbox, switches
 from cmape.lab.cabling import HOST_PORT, Cabling
 from cmape.lab.daemon import Daemon
@@ -52,6 +53,8 @@ def config_for(setup: Setup, scenario: str, scale: float) -> dict[str, Any]:
         "lab": True,
     }
     config = {"mode": "auto", "backend": backend, "seed": setup.seed, "objects": setup.config.objects}
+    assert isinstance(setup.backend, SimulatedBackend)
+    config["uses"] = list(shipped_names(setup.config, setup.backend.scenario.spec.uses))
     for key, names in (("domains", setup.config.domains), ("policies", setup.config.policies)):
         if names is not None:
             config[key] = [str(beside(name).absolute()) for name in names]

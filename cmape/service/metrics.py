@@ -67,6 +67,7 @@ class Metrics:
         self.searches = Gauge("long_searches", "Searches that are running or waiting in the worker.", **own)
         self.intents = Gauge("intents", "Intents that are `held` or `broken`.", ["state"], **own)
         self.violations = Gauge("intent_violations", "Objects for which an intent is broken.", intent, **own)
+        self.anomalies = Gauge("anomalies", "Objects that are off their baseline, either way.", ["attribute"], **own)
         self.stopped = Gauge("intent_stopped", "1 while an intent is stopped.", intent, **own)
         self.changes = Counter("changes", "Changes that ended, by outcome.", ["intent", "status"], **own)
         self.steps = Counter("steps", "Steps of changes that are done.", ["action"], **own)
@@ -153,7 +154,7 @@ class Metrics:
 
     def forget(self) -> None:
         """Drops what was read from a loop that is no more."""
-        for gauge in (self.intents, self.violations, self.stopped, self.open, self.model, self.fallen):
+        for gauge in (self.intents, self.violations, self.anomalies, self.stopped, self.open, self.model, self.fallen):
             gauge.clear()
         self._of_apps, self._read_at, self._version = (), -math.inf, -1
 
@@ -213,6 +214,8 @@ class Metrics:
         for name, tracker in trackers.items():
             self.violations.labels(name).set(len(tracker.violations))
             self.stopped.labels(name).set(name in brakes.stopped)
+        for baselines in loop.analyzer.baselines:
+            self.anomalies.labels(baselines.name).set(len(baselines.anomalous))
         for status in OPEN:
             self.open.labels(status).set(
                 sum(run.change.status == status for run in loop.executor.journal.runs.values())

@@ -14,25 +14,27 @@ import orjson
 
 from cmape.contracts import Estimate, Experience, Option
 from cmape.errors import InputError
-from cmape.plan.learn.options import DISCOUNT, RATE, read_options
+from cmape.plan.learn.options import DISCOUNT, RATE, Number, read_options
 from cmape.plan.learn.situations import situation_of, touch
 
 FORMAT = 1
 MAX_OBSERVATIONS, MAX_CHOICES = 20_000, 256
 # What is known of a choice that is passed over ages at this part of the rate, so that its next reward counts for more.
 _AGEING = 0.3
+_TRUST = Number(0.5, least=0, most=1000)
 
 # The correction, the variance of its targets, and their count, which fades while other choices are made instead.
 Cell = list[float]
 
 
 class QLearning:
-    """`rate` is the least weight of a new reward. The first rewards are averaged, with the prediction as half a one."""
+    """`rate` is the least weight of a new reward. The first rewards are averaged, with the prediction as `trust`."""
 
     def __init__(self, **options: Any) -> None:
-        values = read_options("q-learning", options, {"discount": DISCOUNT, "rate": RATE})
+        values = read_options("q-learning", options, {"discount": DISCOUNT, "rate": RATE, "trust": _TRUST})
         self.discount: float = values["discount"]
         self._rate: float = values["rate"]
+        self._trust: float = values["trust"]
         self._table: dict[str, dict[str, Cell]] = {}
         self._mean_reward, self._rewards = 0.0, 0
 
@@ -68,7 +70,7 @@ class QLearning:
         cell[1] = (1 - step) * (cell[1] + step * error**2)
 
     def _step(self, tries: float) -> float:
-        return max(1 / max(tries + 0.5, 1), self._rate)
+        return max(1 / max(tries + self._trust, 1), self._rate)
 
     def _baseline(self, row: dict[str, Cell]) -> float:
         """What an untried choice starts from. With a discount, that is the future which the others have seen."""

@@ -1,0 +1,117 @@
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import yaml
+
+from cmape import assembly, catalogue
+from cmape.apps.flood.gauges import GAUGES
+from cmape.experiments import mistaken
+from cmape.experiments.episode import Episode
+from cmape.experiments.runner import Runner
+from cmape.experiments.simulate import simulate
+from cmape.experiments.studies import flood
+from cmape.experiments.study import Trial
+from tests.cli.terminal import cmape
+from tests.rig import Rig
+
+SHIPPED = catalogue.shipped_files("scenarios")["flood"].read_text()
+BEST = {"volumetric": "scrub", "syn-flood": "syn-cookies", "bots": "block", "crowd": "scale-out"}
+
+
+def scenario(threat, alarm, **service):
+    """The shipped one, with floods of one kind and an alarm that always says the same."""
+    spec = yaml.safe_load(SHIPPED)["spec"]
+    for attack in spec["objects"]["Attack"].values():
+        attack["threat"] = threat
+    spec["objects"]["Service"]["shop"] |= service
+    spec["events"][1]["set"]["target.service.alarm"] = (
+        f"Threat['{alarm}'] if target.attack else None" if alarm else "None"
+    )
+    return spec
+
+
+def taken(rig):
+    return [change.plan.steps[0].args[1] for change in rig.changes(intent="floods-answered")]
+
+
+@pytest.mark.parametrize(
+    ("threat", "alarm"),
+    [*((each, each) for each in BEST), ("volumetric", "syn-flood"), ("crowd", "syn-flood"), ("bots", None)],
+)
+def test_the_evidence_leads_to_the_best_measure_which_is_lifted_after_the_flood(tmp_path, threat, alarm):
+    rig = Rig(tmp_path, scenario(threat, alarm)).run(700)
+    assert rig.true("Service", "shop", "in_force") == BEST[threat]
+    assert GAUGES[0].read(rig.loop.facts)[BEST[threat],] == 1
+    assert rig.run(900).story()[-1] == (780, "done", "lift")
+    assert rig.true("Service", "shop", "in_force") is None
+
+
+def test_a_crowd_that_the_alarm_takes_for_bots_is_not_blocked(tmp_path):
+    rig = Rig(tmp_path, scenario("crowd", "bots")).run(2 * 3600)
+    assert "block" not in taken(rig)
+    assert taken(rig).count("scale-out") >= 8
+
+
+def test_a_service_with_nothing_better_gets_a_rate_limit(tmp_path):
+    rig = Rig(tmp_path, scenario("volumetric", "volumetric", lacks=["scrub"])).run(700)
+    assert set(taken(rig)) == {"rate-limit"}
+
+
+def test_a_crash_in_a_flood_keeps_the_evidence_and_the_measure(tmp_path):
+    rig = Rig(tmp_path, scenario("bots", "syn-flood")).run(500)
+    before = taken(rig)
+    assert before[-1] == "block"
+    assert taken(rig.restart().run(700)) == before
+    assert rig.run(900).story()[-1] == (780, "done", "lift")
+
+
+def test_no_intent_reads_what_only_the_simulation_knows():
+    setup = assembly.load(None, Path("flood"))
+    schema, intents = setup.domain.schema, setup.policy.intents.values()
+    read = [part.needs for i in intents for part in (i.where, i.ensure)] + [intent.planning for intent in intents]
+    read += [update.value.needs for update in schema.updates]
+    assert {schema.columns[number].owner for needs in read for number in needs.columns} == {
+        "Service",
+        "Threat",
+        "Measure",
+    }
+
+
+def test_the_learner_overrules_a_table_that_misleads_the_planner():
+    def outage(strategy):
+        episode = Episode(replace(flood.exercise(), strategy=strategy), 0, audit=False)
+        mistaken.mislead(
+            episode.simulation.loop.facts, {"Threat.loss": 1.3, "Measure.losses": 1.3, "Service.fitted": math.inf}
+        )
+        return flood.measure(8, episode)[flood.OUTAGE]
+
+    assert outage("1P2L") < outage("plan")
+
+
+def test_the_study_gives_the_baselines_that_follow_from_the_table(tmp_path, monkeypatch):
+    monkeypatch.setattr(flood, "QUICK", flood.Size(2, 1))
+    found = flood.run(Trial(True, Runner(1), tmp_path))
+    baselines = [row.value for row in found.rows if row.setting == "baselines"]
+    nothing, limited = 600 * (0.9 + 0.9 + 0.7 + 0.3) / 4, 5 * 0.7 + 595 * (0.6 + 0.6 + 0.5 + 0.4) / 4
+    assert baselines == pytest.approx([nothing, limited, 165, (106.5 + 16.4 + 66 + 18) / 4])
+    assert baselines[-1] <= found.headline < 110
+    assert sum("better alone" in row.metric for row in found.rows) == 4
+
+
+def test_the_shipped_scenario_runs_from_the_command_line():
+    result = cmape("simulate", "flood", "--json").json
+    assert (result["summary"]["errors"], list(result["summary"]["changes"])) == ([], ["done"])
+    assert result["objects"]["Target"]["shop"]["outage"] / 8 < 110
+
+
+def test_a_flow_is_curbed_while_it_floods_others_and_not_for_a_surge_that_fits(tmp_path):
+    def steps(path):
+        changes = simulate(assembly.load(None, path)).changes
+        return [step["action"] for change in changes if change["status"] == "done" for step in change["steps"]]
+
+    shipped = catalogue.shipped_files("scenarios")["flood-switches"]
+    assert steps(shipped) == ["curb", "release", "lift_limit"]
+    (surge := tmp_path / "surge.yaml").write_text(shipped.read_text().replace("6 Mbit/s", "500 kbit/s"))
+    assert steps(surge) == []
