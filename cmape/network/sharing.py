@@ -59,12 +59,10 @@ def drain(
     """
     left, starts = np.array(amount, np.float64), np.ascontiguousarray(start, np.int64)
     fed = np.full(len(left), -1) if feeds is None else np.ascontiguousarray(feeds, np.int64)
-    used, crossed = np.unique(np.asarray(arcs, np.int64), return_inverse=True)
-    if not (len(left) == len(fed) == len(starts) - 1 and starts[-1] == len(crossed) and (fed < len(left)).all()):
+    crossed, ends = np.ascontiguousarray(arcs, np.int64), np.full(len(left), np.inf)
+    if not (len(left) == len(fed) == len(starts) - 1 and starts[-1] == len(crossed)):
         raise ValueError("amount and feeds need an entry for each transfer, and start one more")
-    owner, ends = np.repeat(np.arange(len(left)), np.diff(starts)), np.full(len(left), np.inf)
-    waits, room = np.bincount(fed + 1, minlength=len(left) + 1)[1:], np.maximum(capacity[used], 0.0)
-    _drain(left, fed, waits, starts, crossed, owner, room, np.ones(max(len(left), len(crossed))), ends)
+    _drain(left, fed, starts, crossed, np.maximum(capacity, 0.0), ends)
     return ends
 
 
@@ -130,42 +128,42 @@ def _fill(
 
 
 @njit(cache=True, nogil=True)
-def _drain(
-    left: Floats,
-    feeds: Ints,
-    waits: Ints,
-    start: Ints,
-    arcs: Ints,
-    owner: Ints,
-    room: Floats,
-    ones: Floats,
-    ends: Floats,
-) -> None:
-    """`waits` counts the unfinished transfers that feed each."""
-    rate, spare = np.zeros(len(left), np.float64), np.zeros(len(room), np.float64)
-    running, classes, now = np.zeros(len(left), np.int64), np.zeros(2, np.int64), 0.0
+def _drain(left: Floats, feeds: Ints, start: Ints, arcs: Ints, spare: Floats, ends: Floats) -> None:
+    """When a transfer ends, the rates below its own stay as they are, so only those from that `level` up are redone."""
+    rate, ones = np.zeros(len(left), np.float64), np.zeros(len(left) + len(arcs), np.float64)
+    waits, owner = np.zeros(len(left), np.int64), np.zeros(len(arcs), np.int64)
+    redone, classes = np.zeros(len(left), np.int64), np.zeros(2, np.int64)
+    for entry in range(len(ones)):
+        ones[entry] = 1.0
+    for flow in range(len(left)):
+        if feeds[flow] >= 0:
+            waits[feeds[flow]] += 1
+        for entry in range(start[flow], start[flow + 1]):
+            owner[entry] = flow
+    now, level = 0.0, 0.0
     while True:
         classes[1], soonest = 0, np.inf
         for flow in range(len(left)):
-            if ends[flow] == np.inf and not waits[flow]:
-                running[classes[1]], rate[flow] = flow, UNLIMITED
-                classes[1] += 1
-        for arc in range(len(room)):
-            spare[arc] = room[arc]
-        _fill(rate, ones, running, classes, start, arcs, ones, owner, spare)
-        for position in range(classes[1]):
-            flow = running[position]
-            if rate[flow] > 0 and left[flow] / rate[flow] < soonest:
+            if rate[flow] >= level:
+                for entry in range(start[flow], start[flow + 1]):
+                    spare[arcs[entry]] += rate[flow]
+                rate[flow] = 0.0
+                if ends[flow] == np.inf and not waits[flow]:
+                    redone[classes[1]], rate[flow] = flow, UNLIMITED
+                    classes[1] += 1
+        if classes[1]:
+            _fill(rate, ones, redone, classes, start, arcs, ones, owner, spare)
+        for flow in range(len(left)):
+            if left[flow] < soonest * rate[flow] and rate[flow] > 0:
                 soonest = left[flow] / rate[flow]
         if soonest == np.inf:
             return
-        now += soonest
-        for position in range(classes[1]):
-            flow = running[position]
-            if rate[flow] > 0 and left[flow] / rate[flow] <= soonest * (1 + 1e-12):
-                ends[flow] = now
+        now, level = now + soonest, np.inf
+        for flow in range(len(left)):
+            if rate[flow] > 0 and left[flow] <= soonest * rate[flow] * (1 + 1e-12):
+                ends[flow], level = now, min(level, rate[flow] * (1 - 1e-9))
                 if feeds[flow] >= 0:
-                    waits[feeds[flow]] -= 1
+                    waits[feeds[flow]], level = waits[feeds[flow]] - 1, 0.0
             left[flow] -= rate[flow] * soonest
 
 

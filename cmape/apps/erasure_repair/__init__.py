@@ -1,0 +1,1 @@
+"""Repairing erasure-coded blocks: which hosts send what, and over which paths."""
