@@ -48,6 +48,7 @@ class Inlets(NamedTuple):
     start: Places
     arc: Places
     tail: Places
+    first: Places  # how many of them leave a candidate, and then which
     price: Floats
     added: Floats  # the bits of this try
 
@@ -67,7 +68,7 @@ def grow(fabric: Fabric, load: Floats, wish: Wish, random: np.random.Generator) 
     """A path from each chosen helper, whose bits are added to `load`; None if too few can be reached."""
     nodes, arcs = len(fabric.graph.start) - 1, len(fabric.room)
     ground = Ground(fabric.graph, fabric.room * fabric.open, load, 1 + BLUR * random.random(arcs + wish.tries))
-    inlets = Inlets(np.zeros(nodes + 1, np.uint32), *np.empty((2, arcs), np.uint32), *np.empty((2, arcs)))
+    inlets = Inlets(np.zeros(nodes + 1, np.uint32), *np.zeros((3, arcs + 1), np.uint32), *np.empty((2, arcs)))
     scratch = Scratch(
         np.zeros(nodes, np.bool_),
         np.empty(nodes),
@@ -100,14 +101,16 @@ def _search(ground: Ground, wish: Wish, inlets: Inlets, scratch: Scratch) -> int
         if not entries:
             return 0
         for entry in range(entries):
-            if (inlet := scratch.trail[entry]) >= 0:
+            inlet = scratch.trail[entry]
+            if inlet >= 0:
                 price = _price(ground, inlets.arc[inlet], inlets.added[inlet], 0)
                 worst, total = max(worst, price), total + price
         if worst < least_worst or (worst == least_worst and total < least_total):
             size, least_worst, least_total = entries, worst, total
             for entry in range(entries):
-                inlet = scratch.trail[entry]
-                scratch.best[entry] = inlet if inlet < 0 else inlets.arc[inlet]
+                scratch.best[entry] = scratch.trail[entry]
+                if scratch.trail[entry] >= 0:
+                    scratch.best[entry] = inlets.arc[scratch.trail[entry]]
     for entry in range(size):
         if scratch.best[entry] >= 0:
             ground.load[scratch.best[entry]] += wish.bits
@@ -123,6 +126,9 @@ def _gather(ground: Ground, wanted: NDArray[np.bool_], inlets: Inlets) -> None:
             arc, tail = graph.arcs[position] ^ 1, graph.head[graph.arcs[position]]
             if ground.room[arc] > 0 and (wanted[tail] or graph.start[tail + 1] - graph.start[tail] > 1):
                 inlets.arc[count], inlets.tail[count] = arc, tail
+                if wanted[tail]:
+                    inlets.first[0] += 1
+                    inlets.first[inlets.first[0]] = count
                 count += 1
         inlets.start[node + 1] = count
 
@@ -134,7 +140,7 @@ def _try(ground: Ground, wish: Wish, inlets: Inlets, scratch: Scratch, attempt: 
         inlets.added[inlet], inlets.price[inlet] = 0.0, _price(ground, inlets.arc[inlet], wish.bits, attempt)
     scratch.members[0], entry = wish.requester, 0
     for chosen in range(1, wish.helpers + 1):
-        node = _nearest(inlets, scratch, chosen if wish.combine else 1)
+        node = _nearest(inlets, scratch, chosen if wish.combine else 1, _toll(inlets, scratch.wanted))
         if node < 0:
             return 0
         scratch.members[chosen], scratch.wanted[node] = node, False
@@ -149,8 +155,20 @@ def _try(ground: Ground, wish: Wish, inlets: Inlets, scratch: Scratch, attempt: 
 
 
 @step
-def _nearest(inlets: Inlets, scratch: Scratch, roots: int) -> int:
-    """The wanted node with the cheapest path to one of the first `roots` members, or -1. Dijkstra's, backwards."""
+def _toll(inlets: Inlets, wanted: NDArray[np.bool_]) -> float:
+    least = np.inf
+    for place in range(1, inlets.first[0] + 1):
+        if wanted[inlets.tail[inlets.first[place]]]:
+            least = min(least, inlets.price[inlets.first[place]])
+    return least
+
+
+@step
+def _nearest(inlets: Inlets, scratch: Scratch, roots: int, toll: float) -> int:
+    """The wanted node with the cheapest path to one of the first `roots` members, or -1.
+
+    It is Dijkstra's algorithm, backwards. Every path pays at least the `toll` to leave its wanted node.
+    """
     cost, heap, heap_cost = scratch.cost, scratch.heap, scratch.heap_cost
     for each in range(len(cost)):
         cost[each] = np.inf
@@ -161,7 +179,7 @@ def _nearest(inlets: Inlets, scratch: Scratch, roots: int) -> int:
             return int(root)
         cost[root], scratch.via[root], heap[place], heap_cost[place] = 0.0, -1, root, 0.0
     size, found, least = roots, -1, np.inf
-    while size and heap_cost[0] < least:
+    while size and heap_cost[0] + toll < least:
         node, reached = heap[0], heap_cost[0]
         size -= 1
         sink(heap, heap_cost, size)
@@ -172,7 +190,7 @@ def _nearest(inlets: Inlets, scratch: Scratch, roots: int) -> int:
                     cost[tail], scratch.via[tail] = dearer, inlet
                     if scratch.wanted[tail]:
                         found, least = tail, dearer
-                    else:
+                    elif dearer + toll < least:
                         rise(heap, heap_cost, size, tail, dearer)
                         size += 1
     return found
