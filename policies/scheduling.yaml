@@ -7,6 +7,8 @@ spec:
   for: {fabric: Fabric}
   ensure: fabric.scheduler and now < fabric.review_at and reach(fabric.scheduler.needs) <= reach(fabric.sees)
   by: schedule(fabric)
+  # A plan that was made in the worker, or approved, is checked as a step, without forecasting it all again.
+  independent: true
 ---
 apiVersion: cmape/v1
 kind: Guard

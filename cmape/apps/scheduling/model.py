@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from cmape.apps.routing.bookings import keep
-from cmape.apps.scheduling.reading import installed, sample_size, setting, slotted
+from cmape.apps.scheduling.reading import MOST_BURSTS, installed, sample_size, setting, slotted
 from cmape.apps.scheduling.schedulers import Scheduler, Stream
 from cmape.apps.scheduling.wiring import Fabric, Ints
 from cmape.language.facts import Facts
@@ -20,7 +20,7 @@ class Queueing:
         table, flows = facts["Fabric"], facts["Flow"]
         for id in table.members:
             fabric, owners, slot_rate = slotted(facts, id)
-            count = sample_size(fabric, setting(facts, "Fabric", id, "bursts"))
+            count = min(setting(facts, "Fabric", id, "bursts"), sample_size(fabric, MOST_BURSTS))
             seed = window_seed(facts, id)
             figures, by_route = _measure(fabric, installed(facts, id, fabric), count, seed)
             for name, value in (*zip(_FIGURES, figures, strict=True), ("slot_rate", slot_rate)):

@@ -1,5 +1,6 @@
 """The facts as a slotted fabric and its schedulers. It loads no kernel."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from cmape.apps.scheduling.schedulers import FEATURES, Scheduler, Weights, weights_of
@@ -9,10 +10,11 @@ from cmape.language.facts import Facts
 
 # Past this many sends in a burst, slots get shorter, so that a burst holds less traffic.
 MOST_SENDS = 200_000
+MOST_BURSTS = 2000
 # On a fabric of a greater size, samples of bursts shrink in proportion.
 _FULL_SIZE = 1000
-_LIMITS = {
-    "Fabric": {"slots": (1, 1000), "bursts": (1, 100_000), "fairness": (0, 1e6), "windows": (0, 2**63)},
+_LIMITS: Mapping[str, Mapping[str, tuple[int, int]]] = {
+    "Fabric": {"slots": (1, 1000), "bursts": (1, MOST_BURSTS), "fairness": (0, 10**6), "windows": (0, 2**63)},
     "Scheduler": {"rounds": (0, 1000), "futures": (0, 1000), "most_sends": (0, MOST_SENDS)},
     "Flow": {"burst_start": (0, 1000), "burst_slots": (0, 1000), "initial_age": (0, 10**6)},
 }
@@ -40,7 +42,7 @@ def check_limits(facts: Facts) -> None:
             for id in table.members:
                 if not least <= (value := table[name].data[id]) <= most:
                     whose = f"{type} {table.names[id]!r}"
-                    raise InputError(f"{whose} has {name}: {value}, which must be from {least} to {most:,.0f}")
+                    raise InputError(f"{whose} has {name}: {value}, which must be from {least} to {most:,}")
 
 
 def slotted(facts: Facts, fabric: int) -> Slotted:

@@ -1,6 +1,6 @@
 """Kernels that draw traffic and play whole bursts, by score alone or with a planner that rolls each slot out."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from cmape.apps.scheduling.switching import (
     JAIN_ALL,
     JAIN_MAX,
     LATENCY,
+    ONE_SLOT,
     SALT,
+    TO_THE_END,
     best_queue,
     chance,
     measure,
@@ -29,8 +31,6 @@ from cmape.network.compiled import kernel, step
 CROWDING_WEIGHT = 0.1
 # A trial is given up when it is behind by so many standard errors, after so many futures.
 _HOPELESS, _FIRST_LOOK = 1.0, 6
-# Not a Python int, for which Numba would compile `run` once more.
-_TO_THE_END: Any = np.int64(2**62)
 
 
 class Desk(NamedTuple):
@@ -75,7 +75,7 @@ def _improves(wiring: Wiring, desk: Desk, worst: Ints, figures: Floats, compare:
         for cell in range(len(desk.memory)):
             desk.copy[cell] = desk.memory[cell]
         desk.copy[SALT] ^= future + 1
-        run(wiring, desk.weights, desk.copy, desk.futures[future], desk.choices, _TO_THE_END)
+        run(wiring, desk.weights, desk.copy, desk.futures[future], desk.choices, TO_THE_END)
         measure(wiring, desk.copy, worst, figures)
         unfairness = 2 - figures[JAIN_ALL] - figures[JAIN_MAX]
         desk.costs[1, future] = figures[LATENCY] + CROWDING_WEIGHT * figures[CROWDING] + desk.fairness * unfairness
@@ -118,7 +118,7 @@ def _plan(wiring: Wiring, desk: Desk, arrivals: Ints, worst: Ints, figures: Floa
 @kernel
 def play(wiring: Wiring, desk: Desk, arrivals: Ints, salts: Ints, worst: Ints, figures: Floats) -> None:
     """Plays each burst to its end. The last four are by burst."""
-    state, slots = state_of(wiring, desk.memory), 1 if len(desk.futures) else _TO_THE_END
+    state, slots = state_of(wiring, desk.memory), ONE_SLOT if len(desk.futures) else TO_THE_END
     for burst in range(len(arrivals)):
         reset(wiring, desk.memory, arrivals[burst], salts[burst])
         while not over(wiring, state, arrivals[burst]):

@@ -1,6 +1,5 @@
 """The seed of a simulation's bursts, and the checks of what the files declare."""
 
-import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -46,9 +45,7 @@ def _scheduler_faults(facts: Facts) -> Iterator[str]:
     for id in table.members:
         own = _reach(facts, "Scheduler", id, "needs")
         for name, needs in {**{name: needs for name, (needs, _) in FEATURES.items()}, "futures": "all"}.items():
-            if not math.isfinite(value := table[name].data[id]):
-                yield f"Scheduler {table.names[id]!r} needs a finite number for `{name}`"
-            if value and own < reach_of(needs):
+            if table[name].data[id] and own < reach_of(needs):
                 yield f"Scheduler {table.names[id]!r} uses `{name}`, so it must say `needs: {needs}`"
 
 

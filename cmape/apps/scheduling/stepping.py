@@ -10,6 +10,7 @@ from cmape.apps.scheduling.schedulers import weights_of
 from cmape.apps.scheduling.switching import (
     BY_SCORE,
     FIGURES,
+    ONE_SLOT,
     age_of,
     measure,
     over,
@@ -94,7 +95,7 @@ def _observe(wiring: Wiring, memory: Ints, seen: Singles) -> None:
 def _advance(
     wiring: Wiring, weights: Floats, memory: Ints, arrivals: Ints, choices: Ints, rewards: Floats, ended: Flags
 ) -> None:
-    """A send earns its packet's estimated delay less the largest left at the port; a wasted turn, minus that squared."""
+    """A send earns its packet's estimated delay less the largest left at its port; no send, minus that squared."""
     for burst in range(len(memory)):
         state = state_of(wiring, memory[burst])
         for port in range(len(wiring.width)):
@@ -107,5 +108,5 @@ def _advance(
                 largest = max(largest, worst_from(wiring, state, first))
             delay = age_of(wiring, state, sent, slot_of(state)) + wiring.left[state.hop[sent]]
             rewards[burst, port] = delay - largest if sent else -largest * largest
-        run(wiring, weights, memory[burst], arrivals[burst], choices[burst], int(np.int64(1)))
+        run(wiring, weights, memory[burst], arrivals[burst], choices[burst], ONE_SLOT)
         ended[burst] = over(wiring, state, arrivals[burst])

@@ -8,7 +8,7 @@ is signed. Where a branch would be hard to predict, a truth value is added in it
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ SLOT, ENTERED, SALT = range(CLOCK := 3)
 LATENCY, JAIN_ALL, JAIN_MAX, CROWDING, DELIVERED = range(FIGURES := 5)
 # As a port's choice: the weights decide.
 BY_SCORE = 2**32 - 1
+# Not Python's ints, for each of which Numba would compile `run` once more.
+ONE_SLOT: Any = np.int64(1)
+TO_THE_END: Any = np.int64(2**62)
 _TIE = 1e-9
 # What a packet adds to the crowding, by how far its latency is below the highest.
 _NEARNESS = 3.0 ** -np.arange(16)
@@ -119,7 +122,7 @@ def worst_from(wiring: Wiring, state: State, packet: int) -> int:
 def score(wiring: Wiring, state: State, weights: Floats, port: int, queue: int) -> float:
     packet, slot = state.head[queue], slot_of(state)
     hop = state.hop[packet]
-    total: float = weights[AGE] * age_of(wiring, state, packet, slot) + weights[LINKS] * wiring.left[hop]
+    total = weights[AGE] * age_of(wiring, state, packet, slot) + weights[LINKS] * wiring.left[hop]
     total += weights[WAIT] * (slot - state.since[packet]) + weights[LENGTH] * state.length[queue]
     if weights[WORST]:
         total += weights[WORST] * worst_from(wiring, state, packet)
@@ -130,7 +133,7 @@ def score(wiring: Wiring, state: State, weights: Floats, port: int, queue: int) 
     if weights[SURPLUS] and wiring.left[hop] > 1:
         later = wiring.port[hop + 1]
         total += weights[SURPLUS] * max(state.load[later] - wiring.width[later], 0.0)
-    return total
+    return float(total)
 
 
 @step
@@ -153,6 +156,7 @@ def best_queue(wiring: Wiring, state: State, weights: Floats, port: int) -> int:
 
 @step
 def _join(wiring: Wiring, state: State, packet: int, hop: int) -> None:
+    """Puts a packet last in the queue of a hop. If that is empty, the packet goes behind packet 0, which is spare."""
     queue, stays = wiring.queue[hop], wiring.left[hop] != 0
     length = state.length[queue]
     state.behind[state.tail[queue] * (length != 0)] = packet
@@ -185,6 +189,7 @@ def _send(wiring: Wiring, state: State, weights: Floats, choices: Ints, chosen: 
 
 @step
 def _admit(wiring: Wiring, state: State, counts: Ints) -> None:
+    """A route with no packet writes the next packet's hop too, which a later route writes over."""
     before = last = np.int64(state.clock[ENTERED])
     for route in range(len(counts)):
         state.hop[last + 1] = wiring.first_hop[route]
@@ -246,14 +251,15 @@ def reset(wiring: Wiring, memory: Ints, arrivals: Ints, salt: int) -> None:
 def measure(wiring: Wiring, memory: Ints, worst: Ints, figures: Floats) -> None:
     """Fills in each route's highest latency, and the `FIGURES`. A packet on its way counts with its least latency."""
     state = state_of(wiring, memory)
+    latencies = state.moving  # free between slots
     for route in range(len(worst)):
         worst[route] = 0
-    packets, highest, total, squares = state.clock[ENTERED] + 0, 0, 0.0, 0.0
+    packets, highest, total, squares = np.int64(state.clock[ENTERED]), 0, 0.0, 0.0
     for packet in range(1, packets + 1):
         hop = state.hop[packet]
         end = slot_of(state) + wiring.left[hop] if wiring.left[hop] else state.since[packet]
         latency = age_of(wiring, state, packet, end)
-        state.moving[packet], worst[wiring.route[hop]] = latency, max(latency, worst[wiring.route[hop]])
+        latencies[packet], worst[wiring.route[hop]] = latency, max(latency, worst[wiring.route[hop]])
         highest, total, squares = max(highest, latency), total + latency, squares + float(latency) ** 2
     figures[LATENCY], figures[DELIVERED] = highest, delivered(wiring, state)
     figures[JAIN_ALL] = total * total / (packets * squares) if packets else 1.0
@@ -262,5 +268,5 @@ def measure(wiring: Wiring, memory: Ints, worst: Ints, figures: Floats) -> None:
         routes, total, squares = routes + (own != 0), total + own, squares + float(own) ** 2
     figures[JAIN_MAX] = total * total / (routes * squares) if packets else 1.0
     for packet in range(1, packets + 1):
-        near += _NEARNESS[min(highest - state.moving[packet], len(_NEARNESS) - 1)]
+        near += _NEARNESS[min(highest - latencies[packet], len(_NEARNESS) - 1)]
     figures[CROWDING] = math.log(max(near, 1.0)) + highest * math.log(3.0)

@@ -102,9 +102,8 @@ class Fabric:
                 )
             hops.append((0, len(self.ports), 0, number, route.age))
         first_queue = np.cumsum([0, *map(len, inputs)], dtype=np.uint32)
-        place, at, *others = np.array(hops, np.uint32).reshape(-1, 5).T.copy()
-        by_hop = first_queue[at] + place, at, *others
+        place, at, left, owner, age = np.array(hops, np.uint32).T.copy()
         times = [(first, route.start, route.span) for first, route in zip(first_hop, self.routes, strict=True)]
-        by_route = np.array(times, np.uint32).reshape(-1, 3).T.copy()
-        packets = np.array([route.packets for route in self.routes], float)
-        return Wiring(first_queue, np.array(self.widths, float), *by_hop, *by_route, packets)
+        first, start, span = np.array(times, np.uint32).reshape(-1, 3).T.copy()
+        widths, packets = np.array(self.widths, float), np.array([route.packets for route in self.routes], float)
+        return Wiring(first_queue, widths, first_queue[at] + place, at, left, owner, age, first, start, span, packets)

@@ -62,3 +62,12 @@ def test_replay_keeps_the_latest_and_its_importance_weights_undo_its_priorities(
     _, batch, weights = replay.sample(800, np.random.default_rng(0))
     assert np.bincount(batch.action).tolist() == [0, 0, 500, 100, 200]
     assert np.bincount(batch.action, weights) == pytest.approx([0, 0, 100, 100, 100])
+
+
+def test_a_batch_is_remembered_as_its_rows_would_be_one_by_one():
+    singly, together = (Replay(5, Transition(0.0, 0, 0.0, 0.0, False), Priorities()) for _ in range(2))
+    for rows in np.arange(8).reshape(2, 4):
+        together.extend(Transition(rows, rows, rows, rows, rows % 2))
+        for row in rows:
+            singly.add(Transition(row, row, row, row, row % 2))
+    np.testing.assert_equal(together.state(5), singly.state(5))

@@ -83,7 +83,7 @@ def run(trial: Trial) -> Findings:
             rows += _rows(setting, method, found[setting, method], bound)
         rows.append(Row.of(BOUND, setting, LATENCY, interval(bound)))
     notes = [
-        f"The headline is the mean maximum latency on the grid, in slots, of what the loop installs: {choices[GRID].name}.",
+        f"The headline is the grid's mean maximum latency in slots, under the loop's choice: {choices[GRID].name}.",
         f"Rules play {many:,} held-out episodes. Planners and the paper's learners play the first {few:,} of them.",
         "On T1, T2, T3 and T2r the paper's best is already the bound, so to reach it is a tie.",
         _training_note(lessons),
