@@ -34,15 +34,17 @@ spec:
 
   tasks:
     recommend:
-      description: A learner is offered the four best plans of each method, so each kind of tariff has its own.
+      description: The planner proposes the best tariff of each kind, and the learner picks the kind.
       params: {subscription: Subscription}
       methods:
         by_use: &a_tariff
           choose: {tariff: TrafficTariff}
           where: tariff.commit == 0 and tariff.percentile_price == 0
+          features: []
           do: advise(subscription, tariff)
-        low_commitment: {<<: *a_tariff, where: 0 < tariff.commit < 100%}
-        high_commitment: {<<: *a_tariff, where: tariff.commit >= 100%}
+        commit_below_mean: {<<: *a_tariff, where: 0 < tariff.commit < 90%}
+        commit_to_mean: {<<: *a_tariff, where: 90% <= tariff.commit <= 110%}
+        commit_above_mean: {<<: *a_tariff, where: tariff.commit > 110%}
         by_percentile:
           <<: *a_tariff
           description: A few more bursts can multiply such a bill, so it must promise clearly more than the others.

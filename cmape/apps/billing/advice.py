@@ -15,6 +15,8 @@ from cmape.language.vocabulary import Function
 # Five-point Gauss-Hermite quadrature for the standard normal distribution.
 _POINTS = np.array([-2.85697, -1.355626, 0.0, 1.355626, 2.85697])
 _WEIGHTS = np.array([0.011257, 0.222076, 0.533334, 0.222076, 0.011257])
+# Busy hours come together, so this many samples tell only as much about a percentile as one independent one.
+_ALIKE = 4
 # Savings are shares, which rounding to the currency would blur for a small slice.
 _FINE_DECIMALS = 12
 
@@ -51,14 +53,14 @@ def _saving(cost: float, usual: float) -> float:
 def _chances(count: int, percentile: float) -> NDArray[np.float64]:
     """For each of some ascending samples, the chance that it is the first above the percentile of as many new ones.
 
-    Whatever their distribution, that place is negative hypergeometric. So a slice whose bursts only just missed the
+    For independent samples of any distribution, that place is negative hypergeometric. So a slice whose bursts only just missed the
     percentile is seen to be at risk.
     """
     rank, below = rating.rank(percentile, count), np.arange(count)
     factorials = np.log(np.arange(2 * count + 1).clip(1)).cumsum()
     logarithms = factorials[below + rank - 1] - factorials[below]
     logarithms += factorials[2 * count - rank - below] - factorials[count - below]
-    chances: NDArray[np.float64] = np.exp(logarithms - logarithms.max())
+    chances: NDArray[np.float64] = np.exp((logarithms - logarithms.max()) / _ALIKE)
     return chances / float(chances.sum())
 
 

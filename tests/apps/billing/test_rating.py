@@ -58,4 +58,4 @@ def test_the_planner_expects_the_percentile_that_new_samples_have_in_the_mean():
     samples = np.sort(np.random.default_rng(0).lognormal(0, 0.5, (400, 720)))
     only_percentile = BURSTABLE._replace(price=0, percentile_price=1)
     expected = np.mean([_expected_cost(rates, only_percentile, 0.1) for rates in samples])
-    assert expected == pytest.approx(samples[:, 683].mean(), rel=0.01)
+    assert expected == pytest.approx(samples[:, 683].mean(), rel=0.02)

@@ -17,7 +17,7 @@ from cmape.experiments.studies.billing.traffic import TYPES, Size, months, sst_o
 from cmape.experiments.study import Findings, Row, Trial
 from cmape.loop import Loop
 
-FULL, QUICK = Size(3, 300, 12), Size(1, 9, 3)
+FULL, QUICK = Size(4, 300, 12), Size(1, 9, 3)
 EXERCISE = Exercise(None, "tariffs-advised", Path(__file__).with_name("year.yaml"))
 SHARE = "bill / on demand's"
 # With no planner to tell slices apart, it needs their type. It tries each tariff anyway, and does best with no more.
