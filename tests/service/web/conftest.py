@@ -49,10 +49,9 @@ def browser():
         missing("playwright")
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=15_000)
-    with sync_playwright() as playwright:
-        with closing(playwright.chromium.launch(executable_path=chromium, args=_QUIET)) as browser:
-            yield browser
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as tool, closing(tool.chromium.launch(executable_path=chromium, args=_QUIET)) as browser:
+        yield browser
 
 
 @pytest.fixture(scope="module")

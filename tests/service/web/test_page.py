@@ -171,7 +171,7 @@ def test_a_loop_with_no_network_shows_its_objects_and_takes_approval_refusal_and
         expect(page.locator(absent)).to_be_hidden()
 
     for name, verb, status in [(IMAGE, "Approve", "done"), ("mail", "Reject", "refused")]:
-        button(page, f"{verb} change {ids[name]}").click()
+        button(page, f"{verb} change {ids[name]}").dblclick(delay=200)
         expect(page.locator(f"#timeline [data-change='{ids[name]}'] .badge")).to_have_text(status)
     expect(page.locator("#approvals")).to_be_empty()
     expect(page.locator("#curve .key li")).to_have_text(["Earned 9", "Planner alone 9"])

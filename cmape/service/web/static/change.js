@@ -8,7 +8,7 @@ import { clock, counted, number, subject, value } from "./words.js";
 
 const TONES = { done: "good", proposed: "warn", undone: "warn", failed: "bad", approved: "busy", running: "busy" };
 const MOVING = ["approved", "running"];
-const LINES_AT_FIRST = 20;
+const [LINES_AT_FIRST, LONGEST_TASK] = [20, 70];
 const [DEEPEST, WAVES_SHOWN, ORDERS_SHOWN] = [24, 50, 5];
 const READ_EVERY = 3000;
 
@@ -22,7 +22,10 @@ function tree(branches) {
   const lists = [h("ul", { class: "tree" })];
   branches.forEach(({ depth, name, summary, method }, place) => {
     const how = method === "" ? "holds already" : `by ${method}`;
-    const call = h("code", {}, h("b", {}, text(name)), text(summary.slice(name.length)));
+    // A task's arguments can be a page long, and its steps repeat them.
+    const long = method !== null && summary.length > LONGEST_TASK;
+    const args = long ? `${summary.slice(name.length, LONGEST_TASK)}…)` : summary.slice(name.length);
+    const call = h("code", { title: long && summary }, h("b", {}, text(name)), text(args));
     const item = h(
       "li",
       { class: method === null ? "step" : "task" },

@@ -3,12 +3,12 @@
 import { svg } from "./dom.js";
 import { number } from "./words.js";
 
-const EDGE = { left: 52, right: 14, top: 10, bottom: 22 };
+const EDGE = { left: 60, right: 14, top: 10, bottom: 22 };
 
 /** Round numbers from below the least value to above the greatest. */
 function ticksOver(values) {
   const [least, most] = [Math.min(...values), Math.max(...values)];
-  const rough = (most - least > 1e-6 ? most - least : Math.abs(most) || 1) / 3;
+  const rough = (most - least > 1e-6 ? most - least : Math.abs(most) || 1) / 4;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const first = Math.floor(least / step);

@@ -21,8 +21,9 @@ export const svg = (tag, attributes = {}, ...children) =>
 /** Users' text, kept from turning the direction of the words around it. */
 export const text = (words) => h("bdi", {}, words);
 
-export const button = (label, onclick, attributes = {}) =>
-  h("button", { type: "button", onclick, ...attributes }, label);
+/** The second click of a double click is dropped: by then another button may be under the pointer. */
+export const button = (label, act, attributes = {}) =>
+  h("button", { type: "button", onclick: (event) => event.detail < 2 && act(), ...attributes }, label);
 
 export const badge = (word, tone = word) => h("span", { class: `badge ${tone}` }, word);
 

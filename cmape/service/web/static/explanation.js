@@ -15,12 +15,18 @@ function broken({ subject, condition, words }) {
 }
 
 function plan({ choice, summary, predicted, learned, tries, chosen, why }) {
-  const title = [h("code", {}, text(summary || choice)), " ", chosen && badge("chosen", "busy"), aside(why)];
+  const title = [h("code", {}, text(choice || summary)), " ", chosen && badge("chosen", "busy"), aside(why)];
   return [title, ...[predicted, learned, tries].map(known)];
 }
 
-const guard = ({ name, verdict, reason }) =>
-  h("li", {}, text(name), " ", badge(verdict, VERDICTS[verdict] ?? "plain"), aside(reason));
+function verdicts(guards) {
+  const line = (alike) => {
+    const [{ verdict, reason }] = alike;
+    const names = alike.map(({ name }) => name).join(", ");
+    return h("li", {}, badge(verdict, VERDICTS[verdict] ?? "plain"), " ", text(names), aside(reason));
+  };
+  return [...Map.groupBy(guards, ({ verdict, reason }) => `${verdict} ${reason}`).values()].map(line);
+}
 
 function outcome({ restored, reward, facts }) {
   const rows = facts.map(({ what, words }) => [h("code", {}, text(what)), text(words.before), text(words.observed)]);
@@ -46,8 +52,8 @@ export function explanation(why, section) {
   const result = outcome(why.outcome);
   return [
     why.broken.length > 0 && section("What broke", h("ul", {}, why.broken.map(broken))),
-    section("Why this plan", [h("p", {}, text(why.how)), why.plans.length > 0 && plans]),
-    why.guards.length > 0 && section("Guards", h("ul", {}, why.guards.map(guard))),
+    section("Why this plan", [h("p", {}, text(why.how)), (valued || why.plans.length > 1) && plans]),
+    why.guards.length > 0 && section("Guards", h("ul", {}, verdicts(why.guards))),
     result && section("Outcome", result),
     why.missing.length > 0 && section("Not known", why.missing.map(aside)),
   ];

@@ -41,8 +41,8 @@ function curve({ reward, baseline, differs }, intent) {
       { class: "key" },
       lines.toReversed().map((line) => h("li", { class: line.look }, figure(line))),
     ),
-    chart({ width, height: 200, lines, label, showX: (x) => `decision ${x}` }),
-    h("p", { class: "note muted" }, `Mean reward of the last ${WINDOW} decisions. ${note}`),
+    chart({ width, height: 230, lines, label, showX: (x) => `decision ${x}` }),
+    h("p", { class: "note muted" }, `Reward, as a running mean of ${WINDOW}. ${note}`),
   ];
 }
 

@@ -12,6 +12,7 @@ const STATUSES = ["proposed", "approved", "running", "done", "undone", "refused"
 const RELOAD_EVERY = 3000;
 
 let changes = new Map();
+let proposed = [];
 let more = false;
 let size = PAGE;
 let outdated = true;
@@ -27,7 +28,7 @@ const options = (all, names) => [
 function row(change) {
   const title = h("span", { class: "title" }, h("strong", {}, text(change.intent)), " ", text(subject(change)));
   const parts = [
-    h("span", { class: "row" }, title, statusBadge(change.status)),
+    h("span", { class: "row" }, h("span", { class: "muted" }, `#${change.id}`), title, statusBadge(change.status)),
     h("span", { class: "row muted" }, h("code", {}, text(change.summary)), h("time", {}, clock(change.at))),
   ];
   return button(parts, () => openChange(change.id), { class: "change", "data-change": change.id });
@@ -45,7 +46,7 @@ function draw() {
     h(
       "ol",
       {},
-      shown.map((change) => h("li", { "data-key": change.id }, row(change))),
+      shown.filter(({ id }) => !proposed.includes(id)).map((change) => h("li", { "data-key": change.id }, row(change))),
     ),
     !shown.length &&
       empty(Object.values(filters()).some(Boolean) ? "No change matches." : "Nothing has had to change yet."),
@@ -91,6 +92,7 @@ export async function showTimeline(view) {
     ),
   );
   showApprovals(view);
+  proposed = view.status.proposals.map(({ id }) => id);
   const { intent, status } = filters();
   const oldest = more ? ([...changes.keys()].at(-1) ?? 0) : 0;
   for (const change of moved ?? []) {
@@ -100,7 +102,7 @@ export async function showTimeline(view) {
   }
   outdated ||= moved === null;
   if (outdated && performance.now() > loadedAt + RELOAD_EVERY) await load();
-  else if (moved?.length) draw();
+  else draw();
 }
 
 render($("by-status"), options("Any status", STATUSES));
