@@ -23,3 +23,9 @@ def start(tmp_path, web):
             return stack.enter_context(closing(Rig(path))).start()
 
         yield start
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
