@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -22,7 +23,7 @@ from cmape.knowledge.ledger import Ledger
 from cmape.knowledge.recording import Recorder
 from cmape.language import codec
 from cmape.language.documents.config import ConfigSpec
-from cmape.language.documents.files import Document, beside, documents_in, of_kind, sources_at
+from cmape.language.documents.files import POLICIES, Document, beside, documents_in, of_kind, sources_at
 from cmape.language.documents.policies import Mode
 from cmape.language.documents.runbooks import DomainSpec
 from cmape.language.documents.text import Source, collector_paused, place_of
@@ -93,10 +94,19 @@ class Rules(NamedTuple):
 
 def rules(spec: ConfigSpec, uses: Sequence[str], asked: Sequence[str] | None) -> Rules:
     """A Config's domains and policies, given the apps that its backend `uses` and what its Scenario has `asked` for."""
-    domains, policies = _documents(spec, asked)
-    domain, apps = catalogue.runbooks(of_kind(domains, DomainSpec), uses)
-    if policies is None:
-        policies = catalogue.shipped("policies", [document.name for document in domain.documents])
+    own, library = _documents(spec)
+    domains, copies = of_kind(own, DomainSpec), of_kind(library, DomainSpec)
+    names = shipped_names(spec.model_copy(update={"domains": None}) if copies else spec, asked)
+    taken = {document.name for document in domains}
+    domains = [*(copy for copy in copies if copy.name in set(names) - taken), *domains]
+    taken |= {document.name for document in copies}
+    domains = [*catalogue.shipped_domains([name for name in names if name not in taken]), *domains]
+    domain, apps = catalogue.runbooks(domains, uses, copies)
+    used = [document.name for document in domain.documents]
+    policies = [each for each in library if each.kind in POLICIES and Path(each.source.path).stem in used]
+    policies += [each for each in own if each.kind in POLICIES]
+    if spec.policies is None and not policies:
+        policies = catalogue.shipped("policies", used)
     sources = list(dict.fromkeys(document.source for document in [*domain.documents, *policies]))
     return Rules(domain, apps, check_policy(domain, policies), sources)
 
@@ -108,20 +118,24 @@ def shipped_names(spec: ConfigSpec, asked: Sequence[str] | None) -> Sequence[str
     return [*(spec.uses or ()), *(asked or ())]
 
 
-def _documents(
-    spec: ConfigSpec, asked: Sequence[str] | None
-) -> tuple[Sequence[Document[Any]], Sequence[Document[Any]] | None]:
-    """The domains and the policies. A file may hold both, and may be listed under either key or under both."""
-    sources: dict[Path, Source] = {}
-    for name in [*(spec.domains or ()), *(spec.policies or ())]:
-        for source in sources_at(beside(name), place_of(name)):
-            sources.setdefault(Path(source.path).resolve(), source)
-    documents = [document for source in sources.values() for document in documents_in(source)]
-    domains = [document for document in documents if document.kind == "Domain"]
-    policies = [document for document in documents if document.kind in ("Intent", "Guard")]
-    own = {document.name for document in domains}
-    domains = [*catalogue.shipped_domains([name for name in shipped_names(spec, asked) if name not in own]), *domains]
-    return domains, None if spec.policies is None and not policies else policies
+def _documents(spec: ConfigSpec) -> tuple[list[Document[Any]], list[Document[Any]]]:
+    """Those that apply, and those of a folder that is a whole copy of the shipped files, which apply where used.
+
+    A file may hold domains and policies, and may be listed under either key or under both.
+    """
+    own: dict[Path, Source] = {}
+    library: dict[Path, Source] = {}
+    folders: tuple[catalogue.Folder, ...] = ("domains", "policies")
+    for folder in folders:
+        shipped = catalogue.shipped_files(folder).keys()
+        for name in getattr(spec, folder) or ():
+            sources = sources_at(beside(name), place_of(name))
+            whole = shipped <= {Path(source.path).stem for source in sources}
+            for source in sources:
+                path = Path(source.path)
+                (library if whole and path.stem in shipped else own).setdefault(path.resolve(), source)
+    copies = [source for path, source in library.items() if path not in own]
+    return [*chain(*map(documents_in, own.values()))], [*chain(*map(documents_in, copies))]
 
 
 def check_policy(domain: Domain, documents: Sequence[Document[Any]]) -> Policy:

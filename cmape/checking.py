@@ -14,7 +14,7 @@ from cmape.contracts import App
 from cmape.errors import InputError, Place
 from cmape.language import hddl
 from cmape.language.documents.config import ConfigSpec
-from cmape.language.documents.files import YAML, Document, files_at, of_kind
+from cmape.language.documents.files import POLICIES, YAML, Document, files_at, of_kind
 from cmape.language.documents.policies import GuardSpec
 from cmape.language.documents.runbooks import DomainSpec
 from cmape.language.domain import Domain
@@ -27,7 +27,6 @@ from cmape.plan.expectation import failure_of
 from cmape.workspace import Workspace, files_named_by, identity
 
 Domains = Sequence[Document[DomainSpec]]
-_POLICIES = ("Intent", "Guard")
 
 
 class Test(NamedTuple):
@@ -151,7 +150,7 @@ class _Check:
             self._note(domain, [file])
         kinds = ["Problem"] if claimed else ["Problem", "Scenario"]
         parts = [[document] for document in documents if document.kind in kinds]
-        if not claimed and (policy := [document for document in documents if document.kind in _POLICIES]):
+        if not claimed and (policy := [document for document in documents if document.kind in POLICIES]):
             parts.append(policy)
         for part in parts:
             self._somewhere(file, part)
@@ -223,7 +222,7 @@ class _Check:
                 domain, used = self._workspace.runbooks(company, [*apps, *backend.uses], near)
                 backend.declare(domain, used, facts := domain.facts(), objects)
                 _ask(used, facts)
-        if policy := [document for document in documents if document.kind in _POLICIES]:
+        if policy := [document for document in documents if document.kind in POLICIES]:
             elsewhere = {intent.name for intent in self._workspace.readable("Intent", peers)}
             assembly.check_policy(compile(apps).domain, [_without(elsewhere, document) for document in policy])
 

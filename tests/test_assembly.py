@@ -1,12 +1,15 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
-from cmape import assembly
+from cmape import assembly, catalogue
 from cmape.backends.simulated.backend import SimulatedBackend
 from cmape.errors import InputError
+from cmape.language.documents.config import ConfigSpec
 from tests.apps.networks import cut, network
+from tests.cli.terminal import edit
 from tests.rig import DIALS, FOLLOW, Rig, document, merged, wants
 
 TRIANGLE = network("A-B:10:1 A-C:10:1 C-B:10:1", "f:A-B:6:1", cut("A-B"))
@@ -39,6 +42,25 @@ def test_a_scenario_or_a_config_chooses_among_the_shipped_domains(tmp_path):
     assert applied({"uses": ["routing"]}, {"uses": ["slicing"]}) == (["routing", "slicing"], True)
     with pytest.raises(InputError, match=r"all\.yaml:1:.*unknown shipped domain 'ruting'.*routing"):
         applied({"uses": ["ruting"]}, {})
+
+
+def test_a_whole_copy_of_the_shipped_folders_gives_only_what_is_used_and_with_its_edits(tmp_path):
+    for folder in ("domains", "policies"):
+        shutil.copytree(catalogue.shipped_folder(folder), tmp_path / folder)
+    edit(tmp_path / "policies/routing.yaml", "name: flows-unlimited", "name: mine")
+    (file := tmp_path / "cmape.yaml").write_text(
+        json.dumps(document("Config", "c", {"domains": "domains", "policies": "policies"}))
+    )
+    setup = assembly.load(file)
+    assert setup.policy.intents.keys() ^ assembly.load(None).policy.intents.keys() == {"flows-unlimited", "mine"}
+    assert {Path(source.path).parent.parent for source in setup.sources} == {tmp_path}
+    assert [Path(source.path).stem for source in assembly.load(file, Path("radio")).sources] == ["radio", "radio"]
+
+
+def test_all_shipped_domains_can_be_used_together():
+    uses = list(catalogue.shipped_files("domains"))
+    rules = assembly.rules(ConfigSpec.model_construct(uses=uses), (), None)
+    assert {document.name for document in rules.domain.documents} == set(uses)
 
 
 def test_a_shipped_scenario_is_found_by_name_unless_a_file_has_that_name(tmp_path, monkeypatch):

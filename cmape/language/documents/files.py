@@ -25,6 +25,7 @@ KINDS: dict[str, type[Spec]] = {
     "Scenario": ScenarioSpec,
     "Config": ConfigSpec,
 }
+POLICIES = ("Intent", "Guard")
 YAML = (".yaml", ".yml")
 S = TypeVar("S", bound=Spec)
 
