@@ -48,9 +48,9 @@ spec:
       # So new streams must save 3% of the time that is left.
       cost: max(0, repair.finishes - now) * 97%
     report:
-      params: {repair: Repair}
+      params: {repair: Repair, problem: str}
       set:
-        repair.problem: obstacle(repair)
+        repair.problem: problem
 
   tasks:
     rebuild:

@@ -15,7 +15,7 @@ spec:
       + joint_together([r for r in group if not r.pipelining and not r.scheme], tries=3, passes=4)
     action: send
     least: 2
-  otherwise: report(repair)
+  otherwise: report(repair, obstacle(repair))
   attempts: 1000
   priority: 60
   learn:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmape.apps.erasure_repair.pieces import length
-from cmape.apps.erasure_repair.streams import Stream
+from cmape.apps.erasure_repair.streams import Stream, delay_of
 from cmape.apps.routing.bookings import Path, Paths
 from cmape.network.paths import Floats, Graph, Ints, Tree, shortest_tree
 from cmape.network.sharing import UNLIMITED, drain, share
@@ -45,7 +45,7 @@ class Fabric(NamedTuple):
 
     def burdens(self, streams: Iterable[Stream]) -> list[Burden]:
         """Of streams that have not begun."""
-        return [Burden(self.arcs(stream.paths), 8 * (length(stream.spans) + stream.lead)) for stream in streams]
+        return [Burden(self.arcs(paths), 8 * length(spans) * (1 + delay_of(paths))) for _, paths, spans in streams]
 
     def load(self, burdens: Sequence[Burden]) -> Floats:
         """By arc, the bits that are still to cross it."""

@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
-from cmape.apps.erasure_repair.pieces import COMBINED, Spans, length, merged, part, pieces_of
+from cmape.apps.erasure_repair.pieces import COMBINED, Spans, length, merged, outstanding, part, pieces_of
 from cmape.apps.erasure_repair.reading import fabric_of, job_of, live_streams, unfinished
+from cmape.apps.erasure_repair.streams import delay_of
 from cmape.apps.routing.bookings import keep
 from cmape.language.facts import Facts
 
@@ -16,13 +17,21 @@ _FEW, _GRAIN = 16, 1e-3
 
 
 class Transfer(NamedTuple):
-    """How far a stream has got. `sent` counts bytes, of which the first `lead` only fill its tree."""
+    """How far a stream has got. `sent` counts bytes, of which the first `lead` only fill its tree.
+
+    Streams are planned on reports, which are behind. So of the bytes `asked`, it sends only the missing `spans`.
+    """
 
     helper: int
+    asked: Spans
+    delay: float
     spans: Spans
-    lead: float
     sent: float = 0.0
     rate: float = 0.0
+
+    @property
+    def lead(self) -> float:
+        return length(self.spans) * self.delay
 
     @property
     def bits(self) -> float:
@@ -40,7 +49,7 @@ class Transfer(NamedTuple):
     def after(self, seconds: float) -> "Transfer":
         ended = self.seconds <= seconds + _INSTANT
         sent = length(self.spans) + self.lead if ended else self.sent + self.rate * seconds / 8
-        return Transfer(self.helper, self.spans, self.lead, sent)
+        return self._replace(sent=sent, rate=0.0)
 
 
 class Transfers:
@@ -54,12 +63,14 @@ class Transfers:
             return None
         from cmape.apps.erasure_repair.fabric import Burden
 
+        received = facts["Repair"]["received"].data
         burdens, current = [], {repair: list[Transfer]() for repair in going}
         for repair in going:
             earlier = {transfer[:3]: transfer for transfer in moved[repair]}
             for stream, arcs in live_streams(facts, repair):
-                same = stream.helper, stream.spans, stream.lead
-                current[repair].append(transfer := earlier.get(same) or Transfer(*same))
+                same = stream.helper, stream.spans, delay_of(stream.paths)
+                transfer = earlier.get(same) or Transfer(*same, outstanding(*same[:2], received[repair]))
+                current[repair].append(transfer)
                 burdens += [Burden(arcs, transfer.bits)] if transfer.bits else []
         rates, soonest = iter(fabric_of(facts).rates(burdens).tolist()), math.inf
         for repair, transfers in current.items():
@@ -92,7 +103,7 @@ def _advance(facts: Facts, repair: int) -> list[Transfer]:
 def _slack(transfers: tuple[Transfer, ...]) -> float:
     """Trees that start anew must fill again."""
     trees = [each for each in transfers if each.helper == COMBINED and each.bits]
-    rate = sum(each.rate * length(each.spans) / (length(each.spans) + each.lead) for each in trees)
+    rate = sum(each.rate / (1 + each.delay) for each in trees)
     if not rate:
         return 0.0
     left = sum(length(each.spans) - length(each.arrived) for each in trees)

@@ -65,10 +65,16 @@ def part(spans: Iterable[Span], first: int, last: int) -> Spans:
     return tuple(taken)
 
 
-def outstanding(helper: int, spans: Spans, received: Pieces) -> int:
-    """How many of these bytes of a helper have not arrived."""
-    own = [piece for piece in received if piece.helper == helper]
-    return length(spans) - sum([max(0, min(end, p.end) - max(start, p.start)) for start, end in spans for p in own])
+def outstanding(helper: int, spans: Spans, received: Pieces) -> Spans:
+    """Those of these bytes of a helper that have not arrived. The pieces are in order."""
+    own, left = [piece for piece in received if piece.helper == helper], []
+    for start, end in spans:
+        for _, low, high in own:
+            if low < end and start < high:
+                left.append(Span(start, low))
+                start = high
+        left.append(Span(start, end))
+    return tuple([span for span in left if span.start < span.end])
 
 
 def gaps(received: Sequence[Piece], size: int, reads: int) -> list[Gap]:

@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from cmape.apps.erasure_repair.pieces import outstanding
+from cmape.apps.erasure_repair.pieces import length, outstanding
 from cmape.apps.erasure_repair.streams import Job, Stream, flaw
 from cmape.apps.routing.bookings import legs_of
 from cmape.apps.routing.model import traffic
@@ -80,5 +80,5 @@ def other_burdens(facts: Facts, own: Container[int]) -> list[Burden]:
         for other in unfinished(facts)
         if other not in own
         for stream, arcs in live_streams(facts, other)
-        if (left := outstanding(stream.helper, stream.spans, received[other]))
+        if (left := length(outstanding(stream.helper, stream.spans, received[other])))
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from cmape.apps.erasure_repair.pieces import COMBINED, Gap, Pieces, Spans, gaps, length
+from cmape.apps.erasure_repair.pieces import COMBINED, Gap, Pieces, Spans, gaps
 from cmape.apps.routing.bookings import Paths
 
 # A tree forwards its bytes in so many slices, so each level of it holds up one slice.
@@ -35,11 +35,6 @@ class Stream(NamedTuple):
     helper: int
     paths: Paths
     spans: Spans
-
-    @property
-    def lead(self) -> float:
-        """The bytes that are sent before the first arrives."""
-        return length(self.spans) * delay_of(self.paths)
 
 
 class Streams(NamedTuple):

@@ -46,5 +46,9 @@ RECORDS = [
     ),
     Record(Streams, {"streams": "list[Stream]", "seconds": "duration"}, "streams that finish a repair, and their time"),
     Record(Assignment, {"repair": "Repair", "way": "Streams"}, "a repair, and streams for it"),
-    Record(Transfer, {**_HELPER, **_SPANS, "lead": "float", "sent": "float", "rate": "rate"}, "a stream's progress"),
+    Record(
+        Transfer,
+        {**_HELPER, "asked": "list[Span]", "delay": "float", **_SPANS, "sent": "float", "rate": "rate"},
+        "a stream's progress",
+    ),
 ]

@@ -62,6 +62,13 @@ def test_when_a_switch_fails_only_the_missing_bytes_are_sent_around_it(tmp_path,
     assert seconds(rig) == pytest.approx(expected, rel=0.02)
 
 
+def test_a_plan_made_on_an_old_report_sends_nothing_twice(tmp_path):
+    rig = Rig(tmp_path, diamond()).run(0.5)
+    assert rig.believed("Repair", "x", "progress") == 0
+    rig.ask(lambda loop: loop.facts["Node"]["up"].write(loop.facts["Node"].id("left"), False))
+    assert seconds(rig) == pytest.approx(1.5)
+
+
 def test_the_bytes_of_a_helper_that_has_died_still_count(tmp_path):
     rig = Rig(tmp_path, diamond([down("a", 1)], scheme="ospf"))
     assert seconds(rig) == pytest.approx(2)
@@ -82,6 +89,14 @@ def test_repairs_take_only_what_flows_leave_and_move_away_when_those_grow(tmp_pa
     assert seconds(rig) == pytest.approx(1.5)
     assert rig.true("Flow", "f", "delivered") == 900e6
     assert [change.intent for change in rig.changes()] == ["repairs-on-course", "repairs-on-time"]
+
+
+def test_the_trees_share_the_bytes_anew_when_one_of_them_speeds_up(tmp_path):
+    flows = [{"name": "f", "from": "left", "to": "r", "rate": "500M"}]
+    events = [{"at": 0.5, "flow": "f", "set": {"rate": 0}}]
+    rig = Rig(tmp_path, diamond(events, flows, pipelining=True, k=1, megabytes=250))
+    assert seconds(rig) == pytest.approx(0.5 + 1.25 / 2, rel=0.01)
+    assert [change.intent for change in rig.changes()] == ["repairs-on-course", "stripes-even"]
 
 
 def test_a_restart_in_the_middle_loses_no_bytes(tmp_path):

@@ -45,7 +45,7 @@ class Size(NamedTuple):
     episodes: int
 
 
-FULL, QUICK = Size(100, 100, 25, 8, 100), Size(2, 1, 1, 1, 12)
+FULL, QUICK = Size(100, 100, 25, 6, 100), Size(2, 1, 1, 1, 12)
 
 
 def measure(cases: Sequence[Case]) -> list[Times]:
@@ -145,6 +145,8 @@ def _draw_times(folder: Path, found: Mapping[str, Sequence[Times]], by_rate: Map
         shown = OSPF, "ECMP (9)", "joint (9)", "joint (6)", "pipelined", STRIPED, "bound (1)"
         curves = {method: np.transpose([_column(own, method) for own in by_rate.values()]) for method in shown}
         plots.draw_curves(left, curves, "failed switches, %", "seconds", ONE, [100 * rate for rate in by_rate])
+        left.set_yscale("log")
+        left.legend(left.lines, curves, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
         bars = {method: {TEN: interval(_column(found[TEN], method))} for method in found[TEN][0]}
         plots.draw_bars(right, bars, "seconds until the last ends")
     return path
