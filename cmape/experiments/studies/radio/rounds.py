@@ -53,8 +53,10 @@ def wind_figures(rounds: Sequence[Round]) -> dict[str, float]:
     return {WIND: float(np.mean(losses)), FIRST: float(losses[0]), STEPS: float(np.mean(steps))}
 
 
-def _best(site: Site) -> tuple[float, float]:
-    return min(_SETTINGS, key=lambda setting: site.lost(*setting, own=False))
+def _best(*sites: Site) -> tuple[float, float]:
+    """The one setting that loses least over these outages."""
+    losses = [sum(site.lost(azimuth, boost, own=False) for site in sites) for azimuth, boost in _SETTINGS]
+    return _SETTINGS[int(np.argmin(losses))]
 
 
 def outage_figures(rounds: Sequence[Round]) -> dict[str, float]:
@@ -99,7 +101,7 @@ def baselines(rounds: Sequence[Round], seed: int) -> dict[str, dict[str, float]]
         return each._replace(azimuths=[_towards(each.azimuths[0], 0, step * degrees // 10) for step in range(_STEPS)])
 
     random = Random(seed)
-    fixed = min(_SETTINGS, key=lambda setting: sum(each.failed.lost(*setting, own=False) for each in rounds))
+    fixed = _best(*(each.failed for each in rounds))
     return {
         "naive: hill climbing, no cover": figures(lambda each: _covered(_climbed(each, random), 0, 0)),
         "best fixed choice": figures(lambda each: _covered(turned(each, 0), *fixed)),
