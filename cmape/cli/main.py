@@ -28,6 +28,8 @@ _MODULES = (
 )
 # These are run in loops and timed against other tools, so they load no other command.
 _ALONE = {"plan": ("planning",), "route": ("routing",), "what-if": ("routing",)}
+# Numba takes the first that it can write to, and without the last it would fail where nothing else is writable.
+_KERNEL_PLACES = "UserProvidedCacheLocator,InTreeCacheLocator,UserWideCacheLocator,cmape.network.scratch.Locator"
 
 
 def application(command: str = "") -> typer.Typer:
@@ -52,6 +54,7 @@ def main() -> None:
     """Exit status: 0 done, 1 a negative answer, 2 bad input."""
     # The collector would scan every module at exit, only for the process to end.
     atexit.register(gc.freeze)
+    os.environ.setdefault("NUMBA_CACHE_LOCATOR_CLASSES", _KERNEL_PLACES)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
