@@ -32,6 +32,10 @@ def panels(path: Path, count: int = 1) -> Iterator[list["Axes"]]:
     with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
         figure = Figure((6.4 * columns, 4.2 * rows), dpi=110, layout="constrained")
         yield [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+        for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis) if axis.get_scale() != "linear"):
+            # A logarithmic scale's own labels are mathematics.
+            axis.set_major_formatter("{x:,g}")
+            axis.set_minor_formatter("")
         path.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(path)
 
