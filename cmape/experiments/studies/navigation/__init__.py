@@ -81,6 +81,7 @@ def run(trial: Trial) -> Findings:
         "Ours starts with a map: the links, their delays and capacities, and the flows' size. COMNAV starts with "
         "nothing. The gain comes from that, from a model, and from there being only 16 routes.",
         "The published routes are already the best, so on routes and times ours ties with the paper.",
+        "At 80%, optimism keeps some flows probing, so ours never stays on the best route: see its mean time there.",
         "COMNAV's flows are those of all 16 workers. The published counts may be those of one.",
         "Seeds and flows: " + "; ".join(f"{name} {seeds} x {flows:,}" for name, (seeds, flows) in sizes.items()) + ".",
     ]
@@ -139,11 +140,13 @@ def _learning_plot(path: Path, lessons: Mapping[str, Mapping[str, Sequence[Lesso
     with plots.panels(path, len(lessons)) as panels:
         for (task, own), axes in zip(lessons.items(), panels, strict=True):
             near = NEAR * tasks.least_mean(tasks.course(task), local=True)
-            shares = {name: np.mean([one.after(flows) <= near for one in each], 0) for name, each in own.items()}
+            shown = [name for name in own if "noise" not in name]
+            shares = {name: np.mean([lesson.after(flows) <= near for lesson in own[name]], 0) for name in shown}
             plots.draw_curves(
                 axes, shares, "training flows", "share of seeds within 3% of the bound", task, list(flows)
             )
-            axes.set_xscale("log")
+            axes.set(xscale="log", ylim=(-0.03, 1.45), yticks=np.linspace(0, 1, 6))
+            axes.legend(axes.get_lines(), shown, fontsize="small", ncols=2, loc="upper left")
     return path
 
 
