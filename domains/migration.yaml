@@ -34,6 +34,11 @@ spec:
         description: busiest first
         derived: "sorted([s for s in Switch if s.controller == self.source], key=lambda s: -s.load)"
 
+  gauges:
+    migration_switches_left: sum(len(m.left) for m in Migration)
+    migration_lost_requests: sum(m.lost for m in Migration)
+    migration_seconds: sum(m.seconds for m in Migration)
+
   actions:
     restart:
       description: Stop the source, and boot the target in its place.

@@ -13,4 +13,5 @@ spec:
     observe: [m.source.load > 5000, m.source.load > 9000]
     # The wait for the target is left out. It is the same for all but the cold plan, and would drown their differences.
     reward: m.boot_cost - m.cost
-    explore: 2%
+    # Migrations are too rare for trials. Another plan gets its turn when the favourite does worse than was predicted.
+    explore: 0

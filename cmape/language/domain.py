@@ -57,6 +57,7 @@ class Domain:
         for field in (field for fields in self.schema.types.values() for field in fields.values()):
             if field.declared.formula is not None:
                 self.scope.formula(field)
+        self.gauges = {name: self.scope.number(text) for each in documents for name, text in each.spec.gauges.items()}
         specs = self._declare(documents)
         for name, spec in specs.items():
             if isinstance(spec, ActionSpec):

@@ -20,6 +20,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from cmape.assembly import Setup
 from cmape.contracts import OPEN, Change, Status
+from cmape.errors import InputError
 from cmape.execute.reconciler import RECONCILE
 from cmape.loop import STAGES, Cycle, Loop
 
@@ -68,6 +69,9 @@ class Metrics:
         self.intents = Gauge("intents", "Intents that are `held` or `broken`.", ["state"], **own)
         self.violations = Gauge("intent_violations", "Objects for which an intent is broken.", intent, **own)
         self.anomalies = Gauge("anomalies", "Objects that are off their baseline, either way.", ["attribute"], **own)
+        self.declared = Gauge(
+            "domain_gauge", "One of the `gauges` of a Domain; NaN while it has no value.", ["name"], **own
+        )
         self.stopped = Gauge("intent_stopped", "1 while an intent is stopped.", intent, **own)
         self.changes = Counter("changes", "Changes that ended, by outcome.", ["intent", "status"], **own)
         self.steps = Counter("steps", "Steps of changes that are done.", ["action"], **own)
@@ -156,6 +160,7 @@ class Metrics:
         """Drops what was read from a loop that is no more."""
         for gauge in (self.intents, self.violations, self.anomalies, self.stopped, self.open, self.model, self.fallen):
             gauge.clear()
+        self.declared.clear()
         self._of_apps, self._read_at, self._version = (), -math.inf, -1
 
     def count(self, cycle: Cycle) -> None:
@@ -227,6 +232,12 @@ class Metrics:
             if progress.rewards:
                 self.reward.labels(name).set(progress.reward)
                 self.prediction_error.labels(name).set(progress.prediction_error)
+        for name, expression in setup.domain.gauges.items():
+            try:
+                value = expression.call(loop.facts)
+            except InputError:
+                value = math.nan
+            self.declared.labels(name).set(value)
         if (version := loop.facts.revision) != self._version:
             self._version, self._of_apps = version, list(_of_apps(loop, setup))
 

@@ -13,6 +13,9 @@ spec:
       controller: {type: Controller, kind: desired}
       second: {type: Controller | None, kind: desired, description: it is connected to this one too}
 
+  gauges:
+    bridges_left: sum(bridge.controller.successor != None for bridge in Bridge)
+
   actions:
     share:
       params: {bridge: Bridge, present: Controller, new: Controller}

@@ -146,6 +146,7 @@ class DomainSpec(Spec):
     uses: Many[Word] = Field(default_factory=list)
     types: dict[Word, Annotated[dict[Word, _Attribute], MAY_BE_EMPTY]] = Field(default_factory=dict)
     baselines: dict[Word, Annotated[BaselineSpec, MAY_BE_EMPTY]] = Field(default_factory=dict)
+    gauges: dict[Word, Expression] = Field(default_factory=dict)
     objects: Objects = Field(default_factory=dict)
     actions: dict[Word, Annotated[ActionSpec, MAY_BE_EMPTY]] = Field(default_factory=dict)
     tasks: dict[Word, TaskSpec] = Field(default_factory=dict)

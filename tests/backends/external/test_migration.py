@@ -41,6 +41,7 @@ def test_bridges_move_to_another_controller_with_no_packet_lost_where_a_cold_mov
     changes = site.until(lambda: len(ended := site.ended()) == 3 and ended)
     assert [(change["status"], site.actions(change)) for change in changes] == [("done", ["share", "leave_to"])] * 3
     assert changes[2]["at"] > changes[0]["at"] + 1
+    wait_for(lambda: 'cmape_domain_gauge{name="bridges_left"} 0.0' in site.daemon.call("GET", "/metrics")[1])
     wait_for(lambda: not old.connections)
     old.close()
     served = new.packets
