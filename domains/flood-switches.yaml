@@ -18,14 +18,16 @@ spec:
         type: bool
         description: a flow that does not flood loses traffic on an overloaded link of this one
         derived: >
-          any(link.load > 100% and any(other.delivered < 95% * other.sending and not other.floods for other in link.flows)
+          any(link.load > 100%
+              and any(other.delivered < 95% * other.sending and not other.floods for other in link.flows)
               for path in self.paths for link in path.links)
       room:
         type: rate
         description: what it can send with none of its links above 80%
         derived: >
           self.sending
-          - max([(link.load - 80%) * link.capacity / path.share for path in self.paths for link in path.links], default=0)
+          - max([(link.load - 80%) * link.capacity / path.share
+                 for path in self.paths for link in path.links], default=0)
 
   actions:
     curb:
@@ -34,7 +36,7 @@ spec:
       set:
         flow.limit: limit
         flow.curbed: true
-    release:
+    uncurb:
       description: Leave the flow to routing, which lifts a limit as soon as there is room.
       params: {flow: Flow}
       set:

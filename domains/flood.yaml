@@ -2,7 +2,7 @@ apiVersion: cmape/v1
 kind: Domain
 metadata:
   name: flood
-  description: Weigh what kind of flood a service is under, take the measure that promises the least outage, and lift it.
+  description: Weigh what kind of flood a service is under, and take the measure that promises the least outage.
 spec:
   uses: [flood]
 
@@ -85,7 +85,8 @@ spec:
         type: list[float]
         derived: >
           [threat.prior
-           * (1 if not self.alarm else self.accuracy if self.alarm == threat else (1 - self.accuracy) / (len(Threat) - 1))
+           * (1 if not self.alarm else self.accuracy if self.alarm == threat
+              else (1 - self.accuracy) / (len(Threat) - 1))
            * (2.71828 ** -self.misfits[threat.column] if len(self.misfits) == len(Threat) else 1)
            for threat in self.threats]
       table_loss:
@@ -118,7 +119,8 @@ spec:
         type: duration
         description: from the decision until its measure works
         derived: >
-          max(0, (self.since if self.in_force == self.measure else self.ordered_at + self.measure.delay) - self.decided_at)
+          max(0, (self.since if self.in_force == self.measure else self.ordered_at + self.measure.delay)
+              - self.decided_at)
       loss_after:
         type: float
         description: under that measure, as read if there is a reading and as expected if not

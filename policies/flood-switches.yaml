@@ -20,7 +20,7 @@ spec:
   where: flow.curbed and flow.rate_spread > 0
   ensure: flow.floods
   hold: 5s
-  by: release(flow)
+  by: uncurb(flow)
   priority: 81
 ---
 apiVersion: cmape/v1

@@ -14,7 +14,7 @@ spec:
   learn:
     observe: [service.alarm, service.suspect, service.in_force]
     # A flood that ended by itself says nothing of the measure, and a reward that is not finite is left out.
-    reward: -service.outlook if service.flooded else -inf
+    reward: -service.outlook if service.flooded and service.measure else -inf
     after: 130s
     # Nothing is tried out on a service in need, and one flood that was misread does not overrule the table.
     explore: 0

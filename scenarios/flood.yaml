@@ -39,7 +39,8 @@ spec:
           * (target.attack.surge if target.attack else 1)
         target.service.alarm: >
           None if not target.attack else target.service.alarm if target.service.alarm
-          else target.attack.threat if chance(80%) else pick([other for other in Threat if other != target.attack.threat])
+          else target.attack.threat if chance(80%)
+          else pick([other for other in Threat if other != target.attack.threat])
   hidden:
     # A measure comes into force after its delay, unless another has been ordered since.
     - action: take

@@ -20,7 +20,8 @@ _LEVEL_LAG, _PATIENCE = 1 / 144, 1 / 6
 _UNSEEN = 2
 # A spread of 0 says that nothing is known, and squares of larger values would overflow.
 _TINY, _HUGE = 1e-9, 1e100
-_DUMPED = "usual spread anomalous _warm _value _level _noise _readings _began _odd_since _at _number".split()
+_JUDGED = ("usual", "spread", "anomalous")
+_DUMPED = (*_JUDGED, "_warm", "_value", "_level", "_noise", "_readings", "_began", "_odd_since", "_at", "_number")
 
 
 @dataclass(slots=True)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from typing import Any
 
-from cmape.assembly import Setup, shipped_names
-from cmape.backends.simulated.backend import SimulatedBackend
+from cmape import catalogue
+from cmape.assembly import Setup
 from cmape.lab import cabling, sandbox, switches
 from cmape.lab.cabling import HOST_PORT, Cabling
 from cmape.lab.daemon import Daemon
@@ -53,8 +53,7 @@ def config_for(setup: Setup, scenario: str, scale: float) -> dict[str, Any]:
         "lab": True,
     }
     config = {"mode": "auto", "backend": backend, "seed": setup.seed, "objects": setup.config.objects}
-    assert isinstance(setup.backend, SimulatedBackend)
-    config["uses"] = list(shipped_names(setup.config, setup.backend.scenario.spec.uses))
+    config["uses"] = [d.name for d in setup.domain.documents if d.name in catalogue.shipped_files("domains")]
     for key, names in (("domains", setup.config.domains), ("policies", setup.config.policies)):
         if names is not None:
             config[key] = [str(beside(name).absolute()) for name in names]

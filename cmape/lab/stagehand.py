@@ -49,7 +49,9 @@ class Stagehand:
         script.scenario = replace(
             script.scenario, spec=script.scenario.spec.model_copy(update={"faults": [], "hidden": []})
         )
-        script.attach(Start(0.0, setup.seed, setup.domain, setup.apps, facts, [], {}))
+        # The daemon polls the real switches. The script must tell each new rate at once.
+        apps = [app for app in setup.apps if app.name != "probing"]
+        script.attach(Start(0.0, setup.seed, setup.domain, apps, facts, [], {}))
 
     def close(self) -> None:
         self._requests.shutdown(cancel_futures=True)

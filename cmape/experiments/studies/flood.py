@@ -86,7 +86,7 @@ def _scattered(hours: int, episode: Episode) -> Mapping[str, float]:
 
 
 def _always(name: str | None) -> list[float]:
-    """The outage of each kind of flood when the loop has just this measure, and no scruples. Chance has no part in it."""
+    """The outage of each kind of flood when the loop must take this measure. Chance has no part in it."""
     with quietly():
         episode = Episode(exercise(), 0, audit=False)
         facts = episode.simulation.loop.facts
@@ -132,7 +132,7 @@ def run(trial: Trial) -> Findings:
     others = baselines(size.seeds)
     found = _compared(trial, seeds, size.hours)
     notes = [
-        f"The headline is the mean outage of a flood in seconds, for the shipped loop, over {KINDS * size.hours} floods "
+        f"The headline is the mean outage of a flood in seconds, through the loop, over {KINDS * size.hours} floods "
         f"on each of {size.seeds} seeds. Each seed starts with nothing learned. The target is at most 70.",
         "With constants low, the planner's losses are 30% low and its delays 30% high, and the other way round.",
         "The scenario's constants are invented.",

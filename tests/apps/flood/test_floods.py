@@ -112,6 +112,6 @@ def test_a_flow_is_curbed_while_it_floods_others_and_not_for_a_surge_that_fits(t
         return [step["action"] for change in changes if change["status"] == "done" for step in change["steps"]]
 
     shipped = catalogue.shipped_files("scenarios")["flood-switches"]
-    assert steps(shipped) == ["curb", "release", "lift_limit"]
+    assert steps(shipped) == ["curb", "uncurb", "lift_limit"]
     (surge := tmp_path / "surge.yaml").write_text(shipped.read_text().replace("6 Mbit/s", "500 kbit/s"))
     assert steps(surge) == []

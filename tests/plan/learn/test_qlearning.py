@@ -79,3 +79,9 @@ def test_a_model_that_cannot_be_read_is_refused(data):
 def test_a_table_that_could_not_be_used_is_refused_when_it_is_loaded(table):
     with pytest.raises(InputError, match="not a Q-table"):
         QLearning().load(f'{{"format": 1, "mean": 0, "count": 0, "table": {table}}}'.encode())
+
+
+def test_a_prediction_counts_as_many_rewards_as_it_is_trusted():
+    learner, option = QLearning(trust=4), Option("restart", 10.0)
+    learner.learn(Experience(1, 0.0, "healthy", 1, [], option, 0.0))
+    assert learner.estimate([], [option])[0].value == pytest.approx(8.0)
