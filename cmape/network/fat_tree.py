@@ -1,4 +1,4 @@
-"""The fat tree of Al-Fares, Loukissas and Vahdat (2008), generated for any even number of ports."""
+"""The three-tier fat tree of a data centre, generated for any even number of ports."""
 
 import re
 

@@ -39,14 +39,14 @@ def widest(fabric: Fabric, job: Job) -> list[Stream]:
 
 
 def chain(fabric: Fabric, job: Job) -> list[Stream]:
-    """Repair pipelining (Li et al., 2017): slices pass through k helpers in a row, on ECMP's paths."""
+    """Repair pipelining (Li et al.): slices pass through k helpers in a row, on ECMP's paths."""
     tie_break, hosts = at_random(job), [job.requester, *job.survivors[: job.k]]
     paths = tuple(descend(fabric, fabric.towards(parent), child, tie_break) for parent, child in pairwise(hosts))
     return [Stream(COMBINED, paths, (Span(0, job.size),))]
 
 
 def rounds(fabric: Fabric, jobs: Sequence[Job]) -> float:
-    """Partial-parallel repair (Mitra et al., 2016): whole sums go up a binomial tree, on ECMP's paths.
+    """Partial-parallel repair (Mitra et al.): whole sums go up a binomial tree, on ECMP's paths.
 
     A host sends as soon as it has all that it is to add.
     """
