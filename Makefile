@@ -9,7 +9,7 @@ EXTRAS := import configparser; c = configparser.ConfigParser(); c.read("setup.cf
 .PHONY: run install test lint bench docs
 
 run: .venv/.run
-	@exec $(BIN)/cmape run $(ARGS)
+	@exec $(BIN)/cmape run --link $(ARGS)
 
 install: .venv/.all
 

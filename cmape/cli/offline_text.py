@@ -6,6 +6,9 @@ from typing import Any
 from cmape.language.codec import show
 from cmape.network.units import show_duration, show_rate
 
+# Among more than this many, idle links are only counted.
+_FEW_LINKS = 50
+
 
 def reference_lines(reference: Mapping[str, Any]) -> Iterator[str]:
     for kind in ("app", "domain"):
@@ -39,8 +42,14 @@ def simulation_lines(result: Mapping[str, Any], verb: str = "simulated") -> Iter
         yield from _table([("FLOW", "RATE", "DELIVERED", "OUTAGE", "PATHS"), *map(_flow, flows, flows.values())], "")
         yield ""
     if links := result["links"]:
-        rows = [(show(name), "up" if v["up"] else "down", f"{v['utilisation']:.0%}") for name, v in links.items()]
+        shown = {n: v for n, v in links.items() if len(links) <= _FEW_LINKS or v["utilisation"] or not v["up"]}
+        rows = [(show(name), "up" if v["up"] else "down", f"{v['utilisation']:.0%}") for name, v in shown.items()]
+        rows += [(f"{len(links) - len(shown)} others", "up", "0%")] * (len(shown) < len(links))
         yield from _table([("LINK", "STATE", "UTILISATION"), *rows], "")
+        yield ""
+    if metrics := result.get("metrics"):
+        rows = [(m["name"], show(", ".join(m["labels"].values())), f"{m['value']:.6g}") for m in metrics]
+        yield from _table([("METRIC", "OF", "AT THE END"), *rows], "")
         yield ""
     summary = result["summary"]
     changes = ", ".join(f"{count} {status}" for status, count in summary["changes"].items()) or "none"

@@ -35,6 +35,7 @@ class Result:
     changes: list[dict[str, Any]]
     objects: dict[str, dict[str, dict[str, Any]]]
     summary: dict[str, Any]
+    metrics: list[dict[str, Any]]
 
     def json(self) -> dict[str, Any]:
         return asdict(self)
@@ -58,6 +59,8 @@ class Simulation:
         self._errors: dict[str, None] = {}
         self._domain = setup.domain
         self._routed = any(app.name == "routing" for app in setup.apps)
+        asked = self.backend.scenario.spec.uses or ()
+        self._gauges = [gauge for app in setup.apps if app.name in asked for gauge in app.gauges]
         cut_off = "[flow.name for flow in Flow if flow.rate > 0 and not (flow.connected and flow.delivered > 0)]"
         self._cut_off = setup.domain.scope.expression(cut_off) if self._routed and outages else None
         self._down: tuple[int, tuple[str, ...]] = (-1, ())
@@ -138,7 +141,14 @@ class Simulation:
         }
         others = [type for type in world.tables if not (self._routed and type in ("Flow", "Link"))]
         objects = {type: self._measure(type, *_attributes(world, type)) for type in others}
-        return Result(flows, links, [_show(self.changes[id]) for id in sorted(self.changes)], objects, summary)
+        metrics = [
+            {"name": gauge.name, "labels": dict(zip(gauge.labels, labels, strict=True)), "value": float(value)}
+            for gauge in self._gauges
+            for labels, value in gauge.read(self.loop.facts).items()
+            if math.isfinite(value)
+        ]
+        changes = [_show(self.changes[id]) for id in sorted(self.changes)]
+        return Result(flows, links, changes, objects, summary, metrics)
 
     def _measure(self, type: str, *attributes: str) -> dict[str, dict[str, Any]]:
         """Attributes by object. They are read as expressions, since an app may derive any of them."""

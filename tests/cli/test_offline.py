@@ -111,3 +111,12 @@ def test_ctrl_c_ends_a_command_without_a_traceback(tmp_path):
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
+
+
+def test_a_shipped_scenario_is_simulated_by_name_or_from_a_copy_and_ends_with_its_metrics(tmp_path):
+    shipped = cmape("simulate", "erasure-repair")
+    assert re.search(r"\nrepairs +done +10\n", shipped.out)
+    assert re.search(r"\n\d+ others +up +0%\n", shipped.out)
+    cmape("init", tmp_path, "--from", "erasure-repair")
+    assert [file.name for file in (tmp_path / "domains").iterdir()] == ["erasure-repair.yaml"]
+    assert cmape("simulate", tmp_path / "scenario.yaml", "--config", tmp_path / "cmape.yaml") == shipped
