@@ -51,6 +51,13 @@ def run(
     ] = None,
     state_dir: StateDir = None,
     json: Annotated[bool, Option("--json", envvar="CMAPE_JSON_LOGS", help="Log one JSON object a line.")] = False,
+    link: Annotated[
+        bool | None,
+        Option(
+            "--link/--no-link",
+            help="Log a link that logs in. [default: on loopback without --json, for the demo or at a terminal]",
+        ),
+    ] = None,
 ) -> None:
     """Run the daemon until SIGTERM or Ctrl-C. SIGHUP reloads its files."""
     # Until the daemon has its own handlers, there is nothing to save and nothing to reload.
@@ -61,7 +68,7 @@ def run(
 
     log_to_stderr(as_json=json)
     try:
-        daemon.run(config, listen, state_dir)
+        daemon.run(config, listen, state_dir, bool(link) if json else link)
     except InputError as error:
         if not json:
             raise

@@ -39,8 +39,12 @@ class _Server(uvicorn.Server):
         yield
 
 
-def run(config: Path | None, listen: str | None, folder: Path | None) -> None:
-    """Returns after SIGTERM or SIGINT. Raises `InputError`, before anything is changed, if it cannot start."""
+def run(config: Path | None, listen: str | None, folder: Path | None, link: bool | None = None) -> None:
+    """Returns after SIGTERM or SIGINT. Raises `InputError`, before anything is changed, if it cannot start.
+
+    `link` says whether to log one that logs in. Logs are kept and shipped, and whoever reads the link first is the
+    admin. So by default only a terminal gets one, and so does the demo, both only if no other machine can connect.
+    """
     folder = folder or state.default_folder(config)
     files = read(config, folder)
     spec = files.setup.config
@@ -78,23 +82,17 @@ def run(config: Path | None, listen: str | None, folder: Path | None) -> None:
         options.ssl = tls.context if tls else None
         what = config or "the demo"
         log.info("running %s in %s mode at %s, with its state in %s", what, files.setup.mode, url, folder)
-        if _logs_to_journal():
-            log.info("its page is %s/, and `cmape web` prints a link that logs in", url)
+        local = listener.getsockname()[0].startswith(("127.", "::1"))
+        if link or (link is None and local and (config is None or sys.stderr.isatty())):
+            code = door.codes.make(Caller(admin))
+            log.info("open %s/#login=%s (it works once; `cmape web` prints another)", url, code)
         else:
-            log.info(
-                "open %s/#login=%s (it works once; `cmape web` prints another)", url, door.codes.make(Caller(admin))
-            )
-        if not tls and not listener.getsockname()[0].startswith(("127.", "::1")):
+            log.info("its page is %s/, and `cmape web` prints a link that logs in", url)
+        if not tls and not local:
             log.warning("tokens will cross the network in the clear; set api.tls in the Config")
         sys.setswitchinterval(_SWITCH_INTERVAL)
         asyncio.run(_serve(_Server(options), listener, driver, reloader))
     log.info("stopped")
-
-
-def _logs_to_journal() -> bool:
-    """Others may read the journal, so not even a short-lived code goes there. The test is that of systemd.exec(5)."""
-    stream = os.fstat(sys.stderr.fileno())
-    return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
 
 
 @contextmanager

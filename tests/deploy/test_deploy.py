@@ -48,6 +48,7 @@ def test_every_query_of_the_dashboard_has_an_answer_from_prometheus(daemons, pos
     env = {"DATABASE_URL": postgres.url.replace(f":{postgres.password}", ""), "PGPASSWORD": postgres.password}
     assert env.keys() == COMPOSE["cmape"]["environment"].keys()
     daemon = daemons(DEPLOY / "config/cmape.yaml", env=env)
+    assert "#login" not in daemon.log
     file = shutil.copytree(DEPLOY / "prometheus", tmp_path / "prometheus") / "prometheus.yml"
     file.write_text(file.read_text().replace("15s", "500ms").replace("cmape:9464", daemon.url.removeprefix("http://")))
     panels = json.loads((DEPLOY / "grafana/cmape.json").read_text())["panels"]

@@ -52,7 +52,8 @@ class Daemon:
     `http` is a client with its own token, and `log` is all that it has written, over all its runs.
     """
 
-    def __init__(self, folder, config=None, *, state="state", listen="127.0.0.1:0", env=None):
+    def __init__(self, folder, config=None, *, state="state", listen="127.0.0.1:0", env=None, options=()):
+        self._options = options
         self.folder, self.config, self.env, self.listen = Path(folder), config, env or {}, listen
         self.state = state and self.folder / state
         self._log = self.folder / f"{state or 'default'}.log"
@@ -62,7 +63,7 @@ class Daemon:
     def start(self, ready=True):
         """Returns once it is ready, or without `ready` as soon as it answers."""
         self.close()
-        options = ["--listen", self.listen, *(["--state-dir", self.state] if self.state else [])]
+        options = ["--listen", self.listen, *(["--state-dir", self.state] if self.state else []), *self._options]
         earlier = len(self.log)
         with self._log.open("ab") as log:
             command = [*CMAPE, "run", *([self.config] if self.config else []), *options]

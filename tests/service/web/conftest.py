@@ -28,17 +28,15 @@ def daemon(tmp_path_factory):
     folder = tmp_path_factory.mktemp("network")
     (folder / "reader").write_text(READER)
     config = configure(folder, network(), api={"tokens": {"wall": {"file": "reader"}}})
-    with closing(Daemon(folder, config)) as daemon:
+    with closing(Daemon(folder, config, options=["--link"])) as daemon:
         yield daemon.start()
 
 
 @pytest.fixture(scope="package")
 def plain_daemon(tmp_path_factory):
-    """A loop with no network, in which every change waits for approval. Its log passes for systemd's journal."""
+    """A loop with no network, in which every change waits for approval."""
     folder = tmp_path_factory.mktemp("services")
     with closing(Daemon(folder, services(folder))) as daemon:
-        log = (folder / "state.log").stat()
-        daemon.env["JOURNAL_STREAM"] = f"{log.st_dev}:{log.st_ino}"
         yield daemon.start()
 
 

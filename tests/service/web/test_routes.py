@@ -39,7 +39,7 @@ def test_the_commands_link_buys_one_session_which_names_its_user_and_cannot_prol
     assert [ask(daemon, "POST", *each).status_code for each in refused] == [401, 401, 403]
 
 
-def test_no_link_goes_into_the_journal(plain_daemon):
+def test_no_link_goes_into_a_log_that_is_kept_unless_it_is_asked_for(plain_daemon):
     assert ("#login" in plain_daemon.log, "`cmape web`" in plain_daemon.log) == (False, True)
 
 
