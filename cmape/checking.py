@@ -17,6 +17,8 @@ from cmape.language.documents.config import ConfigSpec
 from cmape.language.documents.files import POLICIES, YAML, Document, files_at, of_kind
 from cmape.language.documents.policies import GuardSpec
 from cmape.language.documents.runbooks import DomainSpec
+from cmape.language.documents.secrets import check_no_secret_is_kept
+from cmape.language.documents.servers import ServerSpec
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.hddl.files import errors_in
@@ -120,7 +122,15 @@ class _Check:
         """Loading stops at the first error, so after one the Config's files are checked one by one."""
         path, workspace = Path(config.source.path), self._workspace
         own = files_named_by if identity(path) in map(identity, self._given) else lambda _: self._given
-        if self._passes(path, lambda: self._note(assembly.load(path).domain, own(config))):
+
+        def load() -> None:
+            setup = assembly.load(path)
+            self._note(setup.domain, own(config))
+            check_no_secret_is_kept(setup.config, setup.sources)
+            for hook in setup.config.webhooks.values():
+                _check_without_secrets(hook)
+
+        if self._passes(path, load):
             return
         named = [file for file in files_named_by(config) if os.path.isfile(file)]
         files = [file for file in named if self._passes(file, partial(workspace.documents, file))]
@@ -225,6 +235,18 @@ class _Check:
         if policy := [document for document in documents if document.kind in POLICIES]:
             elsewhere = {intent.name for intent in self._workspace.readable("Intent", peers)}
             assembly.check_policy(compile(apps).domain, [_without(elsewhere, document) for document in policy])
+
+
+def _check_without_secrets(server: ServerSpec) -> None:
+    # Few Configs have a webhook, and httpx takes a while to import.
+    from cmape.backends.external.servers import headers_of, trust_of, url_of
+
+    if isinstance(server.url, str):
+        url_of(server)
+    plain = {name: value for name, value in server.headers.items() if isinstance(value, str)}
+    headers_of(server.model_copy(update={"headers": plain, "password": None}))
+    if server.ca:
+        trust_of(server)
 
 
 def _ask(apps: Iterable[App], facts: Facts) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from cmape import assembly, catalogue
 from cmape.errors import InputError
 from cmape.knowledge.ledger import log
+from cmape.language.documents.secrets import check_no_secret_is_kept
 from cmape.service import settings, webhooks
 from cmape.service.api.door import Door
 from cmape.service.desk import NotReady
@@ -32,7 +33,7 @@ class Files:
 
 def read(config: Path | None, folder: Path) -> Files:
     setup = assembly.load(config)
-    settings.check_no_secret_is_kept(setup.config, setup.sources)
+    check_no_secret_is_kept(setup.config, setup.sources)
     webhooks.check(setup.config)
     return Files(setup, settings.named_tokens(setup.config), settings.database_url(setup.config, folder))
 

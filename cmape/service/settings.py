@@ -4,7 +4,6 @@ import os
 import re
 import socket
 import ssl
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -49,19 +48,6 @@ def database_url(config: ConfigSpec, folder: Path) -> str:
 
 def _sqlite(path: Path) -> str:
     return URL.create("sqlite", database=str(path.absolute())).render_as_string()
-
-
-def check_no_secret_is_kept(config: ConfigSpec, sources: Sequence[Source]) -> None:
-    """The files of domains and policies go into the knowledge base, and one of them may hold the Config too."""
-    url = config.database
-    secret = isinstance(url, str) and re.search(r"://[^/]*:.*@|password=", url)
-    if secret and any(str(url) in source.text for source in sources):
-        cause = "this file is kept in the history, so it must hold no password; write `database: {env: NAME}`"
-        raise InputError(cause, place_of(url))
-    for hook in config.webhooks.values():
-        if isinstance(hook.url, str) and any(str(hook.url) in source.text for source in sources):
-            cause = "this file is kept in the history, and a webhook's URL may be a secret; write `url: {env: NAME}`"
-            raise InputError(cause, place_of(hook.url))
 
 
 def named_tokens(config: ConfigSpec) -> list[Token]:

@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import re
 import socket
 from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import pytest
 
-from cmape import catalogue
+from cmape import catalogue, checking
 from cmape.contracts import Change, Plan
 from cmape.errors import InputError
 from cmape.knowledge.ledger import News
@@ -67,7 +68,7 @@ def test_a_daemon_under_systemd_tells_of_an_approval_a_failure_and_the_breaker(d
     assert {"level": "info", "change": 1, "intent": "healthy"}.items() <= next(
         x for x in lines if "change" in x
     ).items()
-    assert "s3cret" not in daemon.log
+    assert not re.search("s3cret|#login", daemon.log)
 
 
 def deliver(tmp_path, monkeypatch, answer, changes):
@@ -129,3 +130,20 @@ def test_a_webhooks_url_is_not_kept_in_the_history(tmp_path):
     file = write(tmp_path / "all.yaml", config, document("Domain", "d"), document("Scenario", "s"))
     with pytest.raises(InputError, match="kept in the history"):
         reload.read(file, tmp_path)
+    assert "kept in the history" in checking.check([file]).errors[0].cause
+
+
+@pytest.mark.parametrize(
+    ("hook", "cause"),
+    [
+        ({"url": "chat.example/in"}, "starts with http"),
+        ({"url": "https://me:s3cret@chat.example"}, "no user or password"),
+        ({"url": {"env": "CMAPE_NOT_SET"}, "headers": {"X-Team": "a\nb"}}, "one line"),
+        ({"url": {"file": "missing"}, "ca": "cmape.yaml"}, "PEM"),
+        ({"url": {"file": "missing"}, "headers": {"Cookie": {"env": "CMAPE_NOT_SET"}}}, None),
+        ({"url": "https://chat.example", "user": "me", "password": {"file": "missing"}}, None),
+    ],
+)
+def test_check_finds_a_bad_webhook_and_needs_none_of_its_secrets(tmp_path, hook, cause):
+    errors = checking.check([configure(tmp_path, {}, domains=[], webhooks={"chat": hook})]).errors
+    assert [cause in error.cause and "s3cret" not in str(error) for error in errors] == [True] * bool(cause)
