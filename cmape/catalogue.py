@@ -68,7 +68,11 @@ def shipped_domains(names: Sequence[str]) -> list[Document[DomainSpec]]:
 
 def located(path: Path) -> Path:
     """A bare name that is no file stands for the shipped Scenario of that name."""
-    return path if os.path.isfile(path) else shipped_files("scenarios").get(str(path), path)
+    if os.path.isfile(path) or str(path) != path.stem:
+        return path
+    if path.name not in (scenarios := shipped_files("scenarios")) and not os.path.lexists(path):
+        raise unknown("file or shipped scenario", path.name, scenarios)
+    return scenarios.get(path.name, path)
 
 
 def config_at(path: Path | None) -> ConfigSpec:

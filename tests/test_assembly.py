@@ -68,6 +68,8 @@ def test_a_shipped_scenario_is_found_by_name_unless_a_file_has_that_name(tmp_pat
     assert assembly.load(Path("demo")).inventory == assembly.load(None).inventory
     Path("demo").write_text(json.dumps(document("Scenario", "mine", {})))
     assert assembly.load(Path("demo")).backend.scenario.name == "mine"
+    with pytest.raises(InputError, match="unknown file or shipped scenario 'dmeo'; did you mean 'demo'"):
+        assembly.load(Path("dmeo"))
 
 
 def test_a_new_intent_with_a_new_task_needs_no_python(tmp_path):
