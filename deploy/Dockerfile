@@ -13,6 +13,7 @@ ENV PATH=/opt/cmape/bin:$PATH CMAPE_STATE_DIR=/var/lib/cmape NUMBA_CACHE_DIR=/va
 USER 9464
 VOLUME /var/lib/cmape
 EXPOSE 9464
-HEALTHCHECK --start-period=3m CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/-/healthy')"]
+HEALTHCHECK --start-period=3m CMD ["env", "no_proxy=*", "python", "-c", \
+  "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/-/healthy')"]
 ENTRYPOINT ["cmape"]
 CMD ["run", "--listen", "0.0.0.0:9464"]

@@ -17,6 +17,8 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     stop_grace_period: 30s
+    # Unlike Docker's default, this driver rotates the log, which has a line for each change.
+    logging: {driver: local}
     restart: unless-stopped
 
   postgres:
