@@ -181,6 +181,22 @@ def test_a_loop_with_no_network_shows_its_objects_and_takes_approval_refusal_and
     page.locator("#timeline .change").click()
     button(page, f"Undo change {ids[IMAGE]}").click()
     expect(page.locator("dialog #toast")).to_contain_text("cannot be undone")
+    # The row that opened the change is replaced, as it is when a proposal is approved from there.
+    page.locator("#timeline li").evaluate("row => row.replaceWith(row.cloneNode(true))")
+    page.keyboard.press("Escape")
+    expect(page.locator("#timeline .change")).to_be_focused()
+
+
+def test_an_object_that_the_status_leaves_out_is_marked_too_and_a_silent_backend_greys_the_page(page, plain_daemon):
+    status = plain_daemon.get("status") | {"blind": True}
+    (intent,) = status["intents"]
+    whole = intent | {"broken": 1, "violations": [{"subject": ["mail"], "since": 0, "why": ""}]}
+    intent |= {"broken": 1, "violations": []}
+    page.route("**/v1/status", lambda route: route.fulfill(json=status))
+    page.route("**/v1/intents/services-healthy?*", lambda route: route.fulfill(json=whole))
+    log_in(page, plain_daemon)
+    expect(page.locator("#object-list tr", has_text="mail")).to_contain_text("services-healthy")
+    expect(page.locator("main")).to_have_class("stale")
 
 
 def _both(daemon):

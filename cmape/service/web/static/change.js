@@ -127,6 +127,11 @@ export async function followChange(view) {
 }
 
 dialog.onclose = () => {
+  // The browser gives the focus back to the row that opened it, unless that has moved, as an approved one does.
+  if (!$("changes").contains(document.activeElement)) {
+    const row = $("changes").querySelector(`[data-change="${wanted}"]`) ?? $("changes").querySelector(".change");
+    row?.focus({ preventScroll: true });
+  }
   wanted = null;
   document.body.append($("toast"));
 };

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { chart } from "./chart.js";
 import { $, empty, h, render } from "./dom.js";
-import { number } from "./words.js";
+import { counted, number } from "./words.js";
 
 const READ_EVERY = 5000;
 const WINDOW = 20;
@@ -29,6 +29,7 @@ function curve({ reward, baseline, differs }, intent) {
   ].filter(({ points }) => points.length);
   const figure = ({ name, points }) => `${name} ${number(points.at(-1)[1])}`;
   const [width, label] = [$("curve").clientWidth, `Mean reward: ${lines.map(figure).join(", ")}`];
+  const showX = (x) => (x === reward.length ? "latest" : `${counted(reward.length - x, "decision")} ago`);
   const departures = differs.filter(Boolean).length;
   const note = departures
     ? `The learner differed in ${number(departures)} of ${reward.length}; there the planner's reward is estimated.`
@@ -41,7 +42,7 @@ function curve({ reward, baseline, differs }, intent) {
       { class: "key" },
       lines.toReversed().map((line) => h("li", { class: line.look }, figure(line))),
     ),
-    chart({ width, height: 230, lines, label, showX: (x) => `decision ${x}` }),
+    chart({ width, height: 230, lines, label, showX }),
     h("p", { class: "note muted" }, `Reward, as a running mean of ${WINDOW}. ${note}`),
   ];
 }

@@ -39,7 +39,7 @@ async function poll() {
   heardAt = Date.now() / 1000;
   $("login").hidden = true;
   showHeader(view);
-  main.classList.toggle("stale", !overview);
+  main.classList.toggle("stale", !overview || status.blind);
   if (overview) {
     main.hidden = false;
     mark = null;

@@ -13,6 +13,12 @@ function choose(type) {
   dispatchEvent(new Event("acted"));
 }
 
+const cutShort = ({ broken, violations }) => broken > violations.length;
+
+/** The status lists only an intent's few oldest violations. */
+const withMore = (intent) =>
+  cutShort(intent) ? get(`intents/${encodeURIComponent(intent.name)}`, { limit: OBJECTS_SHOWN }) : intent;
+
 export async function showObjects({ overview, status }) {
   $("objects").hidden = Boolean(overview.network);
   if (overview.network) return;
@@ -27,8 +33,9 @@ export async function showObjects({ overview, status }) {
   const objects = type ? (await get(`facts/${type.name}`, { limit: OBJECTS_SHOWN })).items : [];
   if (!objects.length) return render($("object-list"), empty("The loop knows of no object yet."));
   const attributes = Object.keys(objects[0]).filter((name) => name !== "name" && name !== "last_seen");
+  const intents = await Promise.all(status.intents.map(withMore));
   const breaks = ({ name }) =>
-    status.intents.filter(({ violations }) => violations.some(({ subject }) => subject.includes(name)));
+    intents.filter(({ violations }) => violations.some(({ subject }) => subject.includes(name)));
   const row = (object) =>
     [
       h("strong", {}, text(object.name)),
@@ -39,5 +46,6 @@ export async function showObjects({ overview, status }) {
     $("object-list"),
     table(["Name", ...attributes, "Breaks"], objects.map(row)),
     type.objects > objects.length && empty(`and ${number(type.objects - objects.length)} more`),
+    intents.some(cutShort) && empty(`Only the ${OBJECTS_SHOWN} oldest violations of an intent are marked.`),
   );
 }
