@@ -21,5 +21,6 @@ def _folder() -> str:
 
 class Locator(InTreeCacheLocator):
     def __init__(self, function: Callable[..., Any], file: str) -> None:
-        super().__init__(function, file)
-        self._cache_path = os.path.join(_folder(), self.get_suitable_cache_subpath(file))
+        super().__init__(function, file)  # type: ignore[no-untyped-call]
+        own = self.get_suitable_cache_subpath(file)  # type: ignore[no-untyped-call]
+        self._cache_path = os.path.join(_folder(), own)
