@@ -15,6 +15,7 @@ from cmape.language.schema import PlanView, StepView
 from cmape.plan.models import Models, digest_of, signature_of
 
 _MEMORY = "reward/"
+_SWEEP_EVERY = 600.0
 
 # JSON: the `learning` of a change's decision, with `intent` and `subject`; then, as they become known, `plan` and
 # `due`, `reward`, and `next` (the following decision's observation and options, or None if none is to be waited for).
@@ -37,6 +38,7 @@ class Rewards:
         self._latest: dict[str, int] = {}
         self._agenda: Agenda[int] = Agenda()
         self._unfresh: list[int] = []
+        self._sweep_at = -math.inf
         # By intent and subject, the ended change whose reward is still to be read.
         self._unread: dict[tuple[str, ...], int] = {}
         saved = {int(k.removeprefix(_MEMORY)): v for k, v in stored.memory.items() if k.startswith(_MEMORY)}
@@ -89,7 +91,16 @@ class Rewards:
                 self._unfresh.append(id)
             else:
                 self._read(id)
+        if now >= self._sweep_at:
+            self._sweep_at = now + _SWEEP_EVERY
+            self._sweep()
         self.models.save_if_due(now)
+
+    def _sweep(self) -> None:
+        """Stops waiting for the rewards of objects that are gone, which with a long `after` would pile up."""
+        for name, *subject in list(self._unread):
+            if self._intents[name].selection.find(self._facts, subject) is None:
+                self.cut_short(name, subject)
 
     def _ended(self, id: int, plan: Plan, now: float, done: bool) -> None:
         """Only a change that was done has effects to wait for."""

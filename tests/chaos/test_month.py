@@ -62,6 +62,7 @@ def test_a_month_of_churn_stops_growing_once_retention_sets_in(tmp_path, caplog,
     assert loop.executor.brakes.paused is None
     # What is live at one instant is a matter of chance, so a week is compared with a week. A table of a few
     # dozen rows varies by more than 5%; without retention it would more than double.
-    for name in days[0]:
+    # Billing keeps its records for good.
+    for name in days[0].keys() - {"usage", "invoices"}:
         middle, end = (statistics.mean(day[name] for day in week) for week in (days[8:15], days[23:30]))
         assert end <= 1.05 * middle + 15, name

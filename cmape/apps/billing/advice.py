@@ -26,7 +26,7 @@ def review(facts: Facts, slice: str, sst: int, traffic: rating.Traffic, settings
     subscriptions = facts["Subscription"]
     id = subscriptions.find(slice) or facts.create("Subscription", slice, {"sst": sst})
     if advice := subscriptions["advice"].data[id]:
-        earlier, fine = subscriptions["_rates"].data[id], settings._replace(decimals=_FINE_DECIMALS)
+        earlier, fine = subscriptions["_rates"].data[id] or (0.0,), settings._replace(decimals=_FINE_DECIMALS)
         advised, usual = (
             rating.bill(traffic, tariff_of(prices, tariff), int(sum(earlier)) // len(earlier), fine)
             for tariff in (advice, setting(prices, "tariff"))
@@ -53,8 +53,8 @@ def _saving(cost: float, usual: float) -> float:
 def _chances(count: int, percentile: float) -> NDArray[np.float64]:
     """For each of some ascending samples, the chance that it is the first above the percentile of as many new ones.
 
-    For independent samples of any distribution, that place is negative hypergeometric. So a slice whose bursts only just missed the
-    percentile is seen to be at risk.
+    For independent samples of any distribution, that place is negative hypergeometric. So a slice whose bursts only
+    just missed the percentile is seen to be at risk.
     """
     rank, below = rating.rank(percentile, count), np.arange(count)
     factorials = np.log(np.arange(2 * count + 1).clip(1)).cumsum()

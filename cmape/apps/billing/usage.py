@@ -1,6 +1,6 @@
 """What one slice has used in the open period, and the lines of the invoice for it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cmape.apps.billing import rating
@@ -73,8 +73,8 @@ class Usage:
 
     @classmethod
     def of(cls, json: dict[str, Any], samples: list[int]) -> "Usage":
-        restored = {"tariff": Tariff(*json["tariff"]), "prices": [*map(tuple, json["prices"])], "samples": [*samples]}
-        return cls(**(json | restored))
+        usage = cls(**json)
+        return replace(usage, tariff=Tariff(*usage.tariff), samples=[*samples])
 
 
 def _line(slice: str, tariff: str, start: int, end: int, charge: rating.Charge) -> Line:

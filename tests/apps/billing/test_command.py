@@ -31,7 +31,10 @@ def test_a_daemon_with_no_set_up_bills_once_across_a_kill_and_keeps_closed_invoi
 
     opened = run("bill", "acme", "--json").json
     assert (opened["status"], opened["number"], opened["total"]) == ("open", None, "3.04")
-    assert [(line["item"], line["amount"]) for line in opened["lines"]] == [("reservation", "3.00"), ("traffic", "0.04")]
+    assert [(line["item"], line["amount"]) for line in opened["lines"]] == [
+        ("reservation", "3.00"),
+        ("traffic", "0.04"),
+    ]
     assert run("bill", "acme").out.splitlines()[-1].split() == ["total", "3.04"]
     daemon.wait_for(lambda: daemon.metric("cmape_billing_open_amount") == 3.04)
 

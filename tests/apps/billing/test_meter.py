@@ -176,6 +176,9 @@ def test_advice_is_followed_only_where_the_contract_says_so_and_teaches_the_lear
     ]
     assert [each.reward for news in rig.news for each in news.experience] == pytest.approx([0.4] * 6)
     assert not rig.run(4 * HOUR).loop.facts["Subscription"].members
+    assert [
+        key for key in rig.knowledge.load().memory if key.startswith(("reward/", "billing/usage", "billing/sa"))
+    ] == []
 
 
 @pytest.mark.parametrize(
