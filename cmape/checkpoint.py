@@ -83,13 +83,18 @@ def capture(loop: Loop, about: dict[str, Any], private: tuple[str, ...]) -> byte
         # A loop that has not looked at the facts yet has only the violations that the memory holds.
         "analyzer": loop.analyzer.state() if loop.monitor.as_of > float("-inf") else None,
         "planner": loop.planner.state(),
-        "executor": loop.executor.state(),
+        "executor": [part.state() for part in _executing(loop)],
     }
     # The loop must not rely on anything that a replay would lack.
     facts.shortcuts.clear()
     # Unlike orjson, this keeps infinities.
     line = json.dumps(head, separators=(",", ":"), check_circular=False, default=lambda number: number.tolist())
     return b"".join([line.encode(), b"\n", *blobs])
+
+
+def _executing(loop: Loop) -> list[Any]:
+    """The parts of the executor that have a `state` to `restore`."""
+    return [loop.executor.journal, loop.executor.limits, loop.executor.brakes, loop.executor.reconciler]
 
 
 def columns_of(schema: Schema) -> list[str]:
@@ -149,7 +154,8 @@ class Checkpoint(NamedTuple):
         if head["analyzer"]:
             loop.analyzer.restore(head["analyzer"], head["now"])
         loop.planner.restore(head["planner"], fall_back)
-        loop.executor.restore(head["executor"])
+        for part, state in zip(_executing(loop), head["executor"], strict=True):
+            part.restore(state)
 
 
 def _reviver(type: Type) -> Callable[[Any], Any]:

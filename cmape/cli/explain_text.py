@@ -5,6 +5,7 @@ from typing import Any
 
 from cmape.cli.wording import Json, table, title, when
 from cmape.language.codec import show
+from cmape.language.witness import in_words
 
 _REPLAYED_SHOWN = 40
 _DIFFERENCES = {
@@ -23,7 +24,7 @@ def _section(heading: str, lines: Sequence[str]) -> Iterator[str]:
 
 
 def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.4g}"
+    return "" if value is None else in_words(value)
 
 
 def _table(rows: Sequence[Sequence[Any]]) -> list[str]:
@@ -51,7 +52,7 @@ def _broken(answer: Json) -> Iterator[str]:
     for each in answer["broken"]:
         whom = f"{', '.join(map(show, each['subject']))}: " if each["subject"] else ""
         clear = f" (it clears at `{each['clear']}`)" if each["clear"] else ""
-        values = f", with {each['words']}" if each["words"] else ""
+        values = f"; at the decision, {each['words']}" if each["words"] else ""
         tries = f"; this is attempt {each['attempts'] + 1}" if each["attempts"] else ""
         yield f"{whom}`{each['condition']}` broke at {when(each['since'])}{clear}{values}{tries}"
     if (more := answer["change"]["subjects"] - sum(len(each["subject"]) for each in answer["broken"])) and answer[
@@ -83,8 +84,8 @@ def _methods(methods: Sequence[Json]) -> Iterator[str]:
 def _outcome(outcome: Json) -> Iterator[str]:
     rows = [(each["what"], *each["words"].values()) for each in outcome["facts"]]
     if reward := outcome["reward"]:
-        learned = "" if reward["learned"] is None else f"{_number(reward['learned'])} learned"
-        expected = ", ".join(filter(None, [_number(reward["predicted"]), learned]))
+        learned = "" if reward["learned"] is None else f"(learned: {_number(reward['learned'])})"
+        expected = " ".join(filter(None, [_number(reward["predicted"]), learned]))
         rows.append(("reward", "", expected, _number(reward["observed"]) or "none so far"))
     yield from _table([("", "BEFORE", "PREDICTED", "OBSERVED"), *rows])
     yield "Steps: " + (", ".join(f"{count:,} {result}" for result, count in outcome["steps"].items()) or "none") + "."

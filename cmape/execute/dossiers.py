@@ -15,6 +15,7 @@ from cmape.knowledge.ledger import Ledger
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.policy import Guard, Intent
+from cmape.language.reads import Binding
 from cmape.language.witness import Witness
 
 _SUBJECTS, _TURNED_DOWN, _EFFECTS = 3, 8, 8
@@ -55,12 +56,17 @@ class Dossiers:
         self, violation: Violation, offers: Iterable[Candidate | Setback], guards: Sequence[Guard]
     ) -> Iterator[Candidate | Setback]:
         """The offers, whose decisions share one set of notes."""
-        notes = None
+        notes: dict[str, Any] = {}
         for offer in offers:
             if isinstance(offer, Candidate):
                 notes = notes or self.open([violation], guards) | {"turned_down": []}
                 offer.decision.update(notes)
             yield offer
+
+    def attach(self, change: Change, notes: dict[str, Any]) -> None:
+        """To a change for many, which a guard may have kept from some of those that were noted."""
+        served = [each for each in notes.get("broken", ()) if each[0][0] in change.subject]
+        change.decision |= notes | ({"broken": served} if served else {})
 
     def turn_down(self, offer: Candidate, reason: str) -> None:
         if "broken" in offer.decision and len(plans := offer.decision["turned_down"]) < _TURNED_DOWN:
@@ -85,7 +91,7 @@ class Dossiers:
         seen = [intent.selection.find(facts, subject) for subject, *_ in change.decision["broken"]]
         if change.decision.get("together"):
             table = facts[intent.selection.types[0]]
-            bindings = [(id,) for id in map(table.find, change.subject) if id]
+            bindings: list[Binding] = [(id,) for id in map(table.find, change.subject) if id]
         else:
             bindings = [binding for binding in seen if binding is not None]
         failing = [each for each in bindings if not intent.ensure.attempt(facts, *each)]

@@ -48,15 +48,15 @@ class Executor:
         self._domain, self._policy, self._config = domain, policy, config
         self._facts, self._ledger = facts, ledger
         self.dossiers = Dossiers(domain, policy.intents, facts, ledger)
-        self._limits = Limits(policy.guards, facts, earlier)
-        self._sweeper = Sweeper(facts, self.journal, self._limits, config.stale_after)
+        self.limits = Limits(policy.guards, facts, earlier)
+        self._sweeper = Sweeper(facts, self.journal, self.limits, config.stale_after)
         self._runner = Runner(
-            domain, facts, self.journal, self._limits, self.brakes, ledger, self._sweeper, policy.intents
+            domain, facts, self.journal, self.limits, self.brakes, ledger, self._sweeper, policy.intents
         )
-        self._gate = Gate(domain, facts, self.journal, self._runner.cutter, self._limits, config.stale_after)
+        self._gate = Gate(domain, facts, self.journal, self._runner.cutter, self.limits, config.stale_after)
         self._approved: dict[Run, None] = {}
         every = math.inf if mode == "shadow" else config.reconcile_every
-        self.reconciler = Reconciler(facts, backend, self.journal, self.brakes, self._limits, ledger, every)
+        self.reconciler = Reconciler(facts, backend, self.journal, self.brakes, self.limits, ledger, every)
         self._checked: set[str] = set()
 
     def mode_of(self, intent: str) -> Mode:
@@ -73,7 +73,7 @@ class Executor:
         """Why the guards would rule a plan out, or nothing. The facts stay as they were."""
         mark = self._facts.mark()
         try:
-            self._gate.check(plan, self._limits.in_force(intent, now), now)
+            self._gate.check(plan, self.limits.in_force(intent, now), now)
         except Excluded as error:
             return str(error)
         finally:
@@ -118,7 +118,7 @@ class Executor:
 
     def start(self, violation: Violation, offers: Iterable[Candidate | Setback], now: float) -> Change | Setback:
         """Begins a change with the first plan that the guards allow. Only within `foreseen`."""
-        guards = self._limits.in_force(violation.intent.name, now)
+        guards = self.limits.in_force(violation.intent.name, now)
         if setback := self._braked(violation.intent.name, guards, now) or self._still_waits(violation, guards, now):
             return setback
         excluded: tuple[Candidate, Excluded] | None = None
@@ -151,7 +151,7 @@ class Executor:
     def start_together(self, intent: Intent, group: Sequence[Violation], now: float) -> Change | None:
         """Begins one change for those of a group that the intent's table serves at once. Only within `foreseen`."""
         assert intent.together is not None
-        guards = self._limits.in_force(intent.name, now)
+        guards = self.limits.in_force(intent.name, now)
         if self._braked(intent.name, guards, now) or not self._acts(intent.name):
             return None
         ids = tuple([violation.binding[0] for violation in group])
@@ -165,7 +165,7 @@ class Executor:
         served = {row.args[0] for row in rows}
         notes = self.dossiers.open([each for each in group if each.binding[0] in served], guards) if rows else {}
         if change := self._sweep(intent.name, rows, now):
-            change.decision |= notes
+            self.dossiers.attach(change, notes)
         return change
 
     def _acts(self, intent: str) -> bool:
@@ -178,7 +178,7 @@ class Executor:
 
         With None, nothing has happened, and the usual checks will say why or ask a person.
         """
-        guards, mark = self._limits.in_force(intent, now), self._facts.mark()
+        guards, mark = self.limits.in_force(intent, now), self._facts.mark()
         draft, taken = self._sweeper.begin(rows, guards, offer and offer.plan) if self._acts(intent) else (None, [])
         if not (draft and taken):
             self._facts.rollback(mark)
@@ -189,7 +189,7 @@ class Executor:
             subject = [order.args[0] for order in draft.orders]
         run = self.journal.open(self._new(intent, subject, offer, "running", "", now))
         run.progress.update({"began": now, "touched": len(draft.touched)})
-        self._limits.count(run.change, now, len(draft.touched))
+        self.limits.count(run.change, now, len(draft.touched))
         self._runner.launch_sweep(run, draft, taken, now)
         return run.change
 
@@ -205,7 +205,7 @@ class Executor:
         if (blocked := self.journal.blocker(None, names, names)) and not self._gives_way(blocked[0], violation):
             return _blocked_by(blocked[0])
         violation.contested = None
-        full = self._limits.too_many(guards, 0, now) if violation.recorded else None
+        full = self.limits.too_many(guards, 0, now) if violation.recorded else None
         return full if full and full.reason == violation.recorded else None
 
     def _may_pass(self, error: Excluded) -> bool:
@@ -263,7 +263,7 @@ class Executor:
             with self._facts.as_of(mark):
                 olds = waits.remember_olds(self._domain, self._facts, change.plan.steps, start)
             progress["olds"] = olds | progress.get("olds", {})
-        self._limits.count(change, now, len(clearance.touched))
+        self.limits.count(change, now, len(clearance.touched))
         journal.own(run, clearance.owned)
         if first := clearance.first:
             progress["next"], progress["paid"] = start + first.end, progress.get("paid", 0.0) + first.cost
@@ -336,7 +336,7 @@ class Executor:
         name, approved = run.change.intent, run.change.status == "approved"
         if plan is None:
             raise Excluded("its methods no longer lead to the same steps" if approved else "it has no plan")
-        guards = self._limits.in_force(name, now)
+        guards = self.limits.in_force(name, now)
         if approved or "repairing" in run.progress:
             during = self._policy.intents[name].during
             if during and not during.open(now):
@@ -389,27 +389,6 @@ class Executor:
         journal.moved[change.id] = run.change
         self._abort(run, f"{by} asked for it")
         return run.change
-
-    def state(self) -> dict[str, Any]:
-        """What the memory and the open changes do not hold, as JSON, for a checkpoint."""
-        runs = [[id, run.progress.get("holding"), sorted(run.involved)] for id, run in self.journal.runs.items()]
-        reconciling = self.reconciler.due, self.reconciler.held_back
-        return {
-            "runs": runs,
-            "rates": self._limits.state(),
-            "failures": self.brakes.state(),
-            "reconciling": reconciling,
-        }
-
-    def restore(self, state: dict[str, Any]) -> None:
-        for id, holding, involved in state["runs"]:
-            self.journal.runs[id].involved.update(involved)
-            if holding is not None:
-                self.journal.runs[id].progress["holding"] = holding
-        self._limits.restore(state["rates"])
-        self.brakes.restore(state["failures"])
-        if math.isfinite(self.reconciler.due + state["reconciling"][0]):
-            self.reconciler.due, self.reconciler.held_back = state["reconciling"]
 
     def due(self, now: float, deciding: bool) -> float:
         if self.journal.moved or (deciding and self.undecided()):

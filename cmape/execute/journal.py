@@ -82,6 +82,16 @@ class Journal:
                 else:
                     self._answer(order.id, known, "" if known == "done" else "the daemon stopped while it ran", now)
 
+    def state(self) -> list[Any]:
+        """What `reopen` would not bring back, as JSON, for a checkpoint."""
+        return [[id, run.progress.get("holding"), sorted(run.involved)] for id, run in self.runs.items()]
+
+    def restore(self, state: Iterable[Any]) -> None:
+        for id, holding, involved in state:
+            self.runs[id].involved.update(involved)
+            if holding is not None:
+                self.runs[id].progress["holding"] = holding
+
     def blocker(self, run: Run | None, touched: Iterable[Name], owned: Iterable[Name] = ()) -> tuple[Run, Name] | None:
         """Another run that is in the way, and what it has."""
         if not self.touchers and not self.owners:

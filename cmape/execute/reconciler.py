@@ -34,9 +34,17 @@ class Reconciler:
     ) -> None:
         self.due = ledger.now if math.isfinite(every) else math.inf
         # A look that a pause prevented is made up for as soon as the pause ends.
-        self.held_back = False
+        self._held_back = False
         self._facts, self._backend, self._journal = facts, backend, journal
         self._brakes, self._limits, self._ledger, self._every = brakes, limits, ledger, every
+
+    def state(self) -> tuple[float, bool]:
+        return self.due, self._held_back
+
+    def restore(self, state: tuple[float, bool]) -> None:
+        """Unless one of the two loops is in shadow mode."""
+        if math.isfinite(self._every + state[0]):
+            self.due, self._held_back = state
 
     def hurry(self, now: float) -> None:
         if math.isfinite(self._every):
@@ -59,10 +67,10 @@ class Reconciler:
 
     def reconcile(self, now: float) -> None:
         """Only within `Journal.foreseen`."""
-        if now < self.due and not (self.held_back and self._brakes.released(RECONCILE)):
+        if now < self.due and not (self._held_back and self._brakes.released(RECONCILE)):
             return
         self.due, journal = now + self._every, self._journal
-        self.held_back = not self._brakes.released(RECONCILE)
+        self._held_back = not self._brakes.released(RECONCILE)
         if writes := self._repairs(now):
             names = {(write.type, write.name) for write in writes}
             plan = Plan([Step(RESTORE, [f"{type} {name}" for type, name in sorted(names)[:_NAMES_SHOWN]])])

@@ -73,7 +73,7 @@ def _guards(change: Change) -> Iterator[Json]:
 
 def _outcome(change: Change, chosen: Json, reward: float | None, predicted: Mapping[str, Any]) -> Json:
     after = change.decision.get("after")
-    results = Counter(
+    results: Counter[str] = Counter(
         order.result or "in flight" for wave in change.waves if wave.undoes is None for order in wave.orders
     )
     if (left := len(change.plan.actions) - results.total()) > 0:
@@ -90,15 +90,14 @@ def _outcome(change: Change, chosen: Json, reward: float | None, predicted: Mapp
 
 def _facts(decision: Json, predicted: Mapping[str, Any]) -> Iterator[Json]:
     """The first subject's values, then what the steps were to do to other observed attributes."""
-    after, subject = decision.get("after", {}), list[str]()
-    for subject, _, _, before in decision.get("broken", ())[:1]:  # noqa: B007
-        observed = after.get("values", [None])[0] or {}
-        for text in before:
-            columns = {"before": before, "predicted": predicted, "observed": observed}
-            yield _fact(
-                text, {name: each[text] for name, each in columns.items() if text in each}, decision["units"].get(text)
-            )
-    shown = {text.partition(".")[2] for _, _, _, values in decision.get("broken", ())[:1] for text in values}
+    if not decision.get("broken"):
+        return
+    after, (subject, _, _, before) = decision.get("after", {}), decision["broken"][0]
+    columns = {"before": before, "predicted": predicted, "observed": after.get("values", [None])[0] or {}}
+    for text in (text for text in before if text != "now"):
+        values = {name: column[text] for name, column in columns.items() if text in column}
+        yield _fact(text, values, decision["units"].get(text))
+    shown = {text.partition(".")[2] for text in before}
     for type, name, attribute, expected, seen in after.get("effects", ()):
         if not (name in subject and attribute in shown):
             yield _fact(f"{attribute} of {type} {codec.show(name)}", {"predicted": expected, "observed": seen})

@@ -120,7 +120,9 @@ def _summary(loop: Loop, intent: Intent, broken: int, subject: str | None) -> st
     if missing := [type for type in types if not loop.facts[type].members]:
         return f"{intent.name} has nothing to look after: there is no {missing[0]}"
     total = f" of {len(loop.facts[types[0]].members):,} of type {types[0]}" if len(types) == 1 else " pairs"
-    return f"{intent.name} is broken for {broken:,}{total}" + ("" if broken else ", so there is nothing to do")
+    return f"{intent.name} is broken for {f'{broken:,}' if broken else 'none'}{total}" + (
+        "" if broken else ", so there is nothing to do"
+    )
 
 
 def _obstacles(loop: Loop, name: str) -> Iterator[str]:

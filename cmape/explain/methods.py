@@ -6,7 +6,7 @@ from typing import Any
 from cmape.contracts import Violation
 from cmape.errors import InputError
 from cmape.execute.narration import steps_in_words
-from cmape.language.runbook import Call, Task
+from cmape.language.runbook import Call, Task, Unmet
 from cmape.loop import Loop
 from cmape.plan.decision import BUDGET, PATIENCE
 from cmape.plan.htn import why
@@ -52,9 +52,16 @@ def _try(loop: Loop, violation: Violation, method: str | None, seconds: float) -
     return blank | {"summary": steps_in_words(plan, loop.planner.domain), "score": plan.score, "why": verdict}
 
 
+def _plain(cause: why.Cause) -> why.Cause:
+    """Without the variables whose attributes are shown anyway."""
+    condition, place, values = cause.unmet
+    kept = {text: value for text, value in values.items() if not any(other.startswith(f"{text}.") for other in values)}
+    return cause._replace(unmet=Unmet(condition, place, kept))
+
+
 def _obstacles(found: why.Explanation, method: str | None) -> Iterator[str]:
     if found.result.status == "none" and (failure := found.failure):
-        for cause in failure.causes:
+        for cause in map(_plain, failure.causes):
             if failure.path:
                 yield f"at {failure.call}, {cause.words()}"
             elif method is None or cause.method == method:

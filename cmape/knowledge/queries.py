@@ -138,7 +138,7 @@ def reward(connection: Connection, change: Change) -> float | None:
     """The body of its experience starts with its intent and its id."""
     start = rows.dump((change.intent, change.id))[:-1] + ","
     later = experience.c.at >= change.at, func.substr(experience.c.body, 1, len(start)) == start
-    return connection.scalar(select(experience.c.reward).where(*later).order_by(experience.c.at).limit(1))
+    return connection.scalars(select(experience.c.reward).where(*later).order_by(experience.c.at).limit(1)).first()
 
 
 def recording(connection: Connection, since: float, until: float) -> tuple[list[Take], list[Change]]:
@@ -150,7 +150,7 @@ def recording(connection: Connection, since: float, until: float) -> tuple[list[
         (points, (points.c.id == first) | ((points.c.id > first) & points.c.restart), points.c.restart),
         (cycles, cycles.c.id > first, null()),
     ]
-    found, size = [], 0
+    found, size = list[Any](), 0
     for table, wanted, restart in spans:
         within = wanted, table.c.id < last, table.c.at <= until
         size += connection.scalar(select(func.sum(func.length(table.c.data))).where(*within)) or 0

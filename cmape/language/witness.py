@@ -30,6 +30,8 @@ class Witness:
                         self._parts[text] = part
                         if unit := unit_of(part.type, "%" in parsed.excerpt(node)):
                             self.units[text] = unit
+        if any(each.needs.now for each in conditions if each):
+            self._parts["now"] = scope.number("now")
 
     def values(self, facts: Facts, binding: Binding) -> dict[str, Any]:
         """As JSON by their text, without those that have no value. A long list is cut short."""

@@ -194,11 +194,12 @@ def test_our_state_is_repaired_and_other_peoples_is_left_alone(tmp_path):
     assert (rig.true("Dial", "a", "value"), rig.true("Dial", "other-1", "value")) == (1, 5)
 
 
-def test_a_restart_with_nothing_changed_writes_nothing(tmp_path):
+def test_a_restart_with_nothing_changed_writes_no_history(tmp_path):
     rig = Rig(tmp_path, wants("a", "b"), DIALS, {"follow": FOLLOW}).run(100)
     before = rig.knowledge.sizes()
     after = rig.restart(clean=True).run(200).knowledge.sizes()
-    assert {table: size for table, size in after.items() if table != "memory"}.items() <= before.items()
+    own = ("memory", "checkpoints", "cycles")
+    assert {table: size for table, size in after.items() if table not in own}.items() <= before.items()
 
 
 def test_a_finished_change_can_be_undone_by_hand_and_is_not_made_again_at_once(tmp_path):

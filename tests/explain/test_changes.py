@@ -35,7 +35,7 @@ def test_a_change_says_what_broke_what_else_could_have_run_and_what_came_of_it(t
         True,
         True,
     )
-    assert "`service.healthy` broke at 1970-01-01T00:00:10Z, with service.healthy = false" in words(answer)
+    assert "`service.healthy` broke at 1970-01-01T00:00:10Z; at the decision, service.healthy = false" in words(answer)
 
 
 def test_a_remedy_that_did_not_work_shows_and_the_next_attempt_says_why_it_was_passed_over(tmp_path):
@@ -106,7 +106,7 @@ def test_a_change_for_a_thousand_is_explained_replayed_and_exported_in_bounds(tm
     assert "Link A-B: up went from true to false" in words(answer)
     again = replay(rig, 1, test=True)
     assert again["same"]
-    assert not again["test"].startswith("#"), "it expects the steps that ran"
+    assert "reroute(f0, [A>C>B])" in again["test"]
     (tmp_path / "incident.yaml").write_text(again["test"])
     assert [each["failure"] for each in cmape("check", tmp_path / "incident.yaml", "--json").json["tests"]] == [None]
 

@@ -69,7 +69,7 @@ def test_a_pause_a_hold_after_a_rejection_and_stale_facts_are_told_apart(tmp_pat
 
 def test_an_intent_that_holds_says_so_and_why_it_leaves_an_object_alone(tmp_path):
     rig = healing(tmp_path, "{where: service.load > 50%}").run(30)
-    assert "healthy is broken for 0 of 1" in ask(rig)[1]
+    assert "healthy is broken for none of 1" in ask(rig)[1]
     assert "the intent is not for it, since `service.load > 50%` is false" in ask(rig, "db")[1]
     with pytest.raises(InputError, match="db"):
         ask(rig, "dbb")

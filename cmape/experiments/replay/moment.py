@@ -94,7 +94,7 @@ def _trigger(facts: Facts, violation: Violation, turned: Turned) -> list[dict[st
     """Of the writes near the subject, those that the condition reads and the flags that turned; failing those, any."""
     intent, near = violation.intent, set(_near(facts, violation))
     read = intent.ensure.needs.columns | (intent.where.needs.columns if intent.where else set())
-    telling, others = [], []
+    telling, others = list[dict[str, Any]](), list[dict[str, Any]]()
     for (type, name, attribute), (before, after) in turned.items():
         if (near and (type, name) not in near) or before == after:
             continue

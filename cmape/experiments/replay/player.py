@@ -3,6 +3,7 @@
 import math
 from base64 import b64decode
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -38,8 +39,6 @@ class Player:
     Each recorded start or reload puts the loop back into the recorded state. `on_turn` is called before each cycle.
     """
 
-    loop: Loop
-
     def __init__(self, incident: Incident, edit: Edit | None = None) -> None:
         self.on_turn: Callable[[Loop, Turn], None] = lambda loop, turn: None
         self.changes: dict[tuple[float, int], Change] = {}
@@ -49,6 +48,8 @@ class Player:
         self._recorded = {change.id: change for change in incident.changes}
         self._tapes: list[Tape] = []
         self._due = math.inf
+        # Ends the processes of the present loop's domains in Python.
+        self._closing = ExitStack()
 
     @property
     def assumed(self) -> int:
@@ -57,7 +58,7 @@ class Player:
 
     def play(self) -> None:
         incident, editing = self._incident, False
-        try:
+        with self._closing:
             for take in incident.takes:
                 if take.restart is not None:
                     self._start(checkpoint_in(take))
@@ -71,11 +72,8 @@ class Player:
                         editing = False
                         self._switch()
                     self._cycle(turn)
-        finally:
-            self._close()
 
     def _start(self, start: Checkpoint) -> None:
-        self._close()
         self._about = start.head["about"]
         self._files = recorded_files(self._about, self._incident.texts)
         facts = start.facts(self._files.rules.domain.schema)
@@ -92,7 +90,6 @@ class Player:
             exact = checkpoint.columns_of(new.schema) == start.head["columns"]
             facts = start.facts(new.schema) if exact else converted(self.loop.facts, new)
             follow_edits(facts, old, new)
-            self._close()
             self._files = files
             self._assemble(start, facts, exact)
 
@@ -105,7 +102,9 @@ class Player:
         setup = assembly.Setup(config, 0, settings["mode"], domain, apps, policy, tape, {}, sources)
         ledger = Ledger(None, stored, math.inf, facts.now)
         ledger.replaying = True
+        self._closing.close()
         self.loop = assembly.assemble(setup, stored, ledger, facts, Inbox(), None)
+        self._closing.callback(self.loop.planner.close, facts.now)
         if exact:
             # The facts already show the room that the open changes hold.
             facts.rollback(0)
@@ -169,10 +168,6 @@ class Player:
         if (same := self.changes.get((recorded.at, recorded.id))) and essence(same) == essence(recorded):
             return same
         return next((each for each in reversed(self.changes.values()) if essence(each) == essence(recorded)), None)
-
-    def _close(self) -> None:
-        if self._tapes and hasattr(self, "loop"):
-            self.loop.planner.close(self.now)
 
 
 def essence(change: Change) -> tuple[str, tuple[str, ...], str]:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import orjson
 import yaml
 
+from cmape import catalogue
 from cmape.contracts import Plan, Violation
 from cmape.errors import InputError
 from cmape.experiments.replay.incident import Incident, checkpoint_in
@@ -15,6 +18,7 @@ from cmape.experiments.replay.moment import Turned, at_decision
 from cmape.experiments.replay.player import Edit, converted, follow_edits
 from cmape.language import codec
 from cmape.language.documents.files import documents_in
+from cmape.language.documents.runbooks import ProblemSpec
 from cmape.language.documents.text import Source
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
@@ -30,31 +34,50 @@ def runbook_test(incident: Incident, edit: Edit | None = None) -> str:
     """YAML. It expects what the planner makes of it with the files in use, by the method that ran if that can be."""
     change = incident.focus
     assert change is not None
-
-    def look(loop: Loop, violation: Violation, _: Turned) -> tuple[Domain, Intent, tuple[str, ...], dict[str, Any]]:
-        domain, intent, facts = loop.planner.domain, violation.intent, loop.facts
-        if edit:
-            rules = edit(checkpoint_in([t for t in incident.takes if t.restart is not None][-1]).head["about"]).rules
-            if intent.name not in rules.policy.intents:
-                raise InputError(f"the files no longer have the intent {intent.name}; export it with --recorded")
-            facts = converted(facts, rules.domain)
-            follow_edits(facts, domain, rules.domain)
-            domain, intent = rules.domain, rules.policy.intents[intent.name]
-        return domain, intent, violation.subject, _objects(facts, domain)
-
-    domain, intent, subject, objects = at_decision(incident, look)
+    domain, intent, subject, facts = at_decision(incident, partial(_problem, incident, edit))
     if intent.script:
         raise InputError(f"{intent.name} plans in Python, and a runbook test is for a Domain's own tasks")
-    spec = {"now": change.at, **_tasks(intent, subject, bool(change.decision.get("otherwise")))}
-    metadata = {"name": f"change-{change.id}", "description": codec.show_call(change.intent, subject)}
+    name, spec = f"change-{change.id}", {"now": change.at, **_tasks(intent, subject, "otherwise" in change.decision)}
+    metadata = {"name": name, "description": codec.show_call(change.intent, subject)}
     head = {"apiVersion": "cmape/v1", "kind": "Problem", "metadata": metadata}
-    facts_text = _yaml({"spec": {"objects": objects}}).removeprefix("spec:\n")
-    problem = documents_in(Source("the test", _yaml(head | {"spec": spec}) + facts_text))[0].spec
-    spec["expect"], same = _expectation(
-        domain, problem, change.plan, subject if change.decision.get("together") else None
+    # The objects come last, and are written only once, since they may be many.
+    listed = _objects(facts, domain)
+    objects = indent(_yaml({"objects": listed}, None), "  ") if listed else ""
+    problem = documents_in(Source("the test", _yaml(head | {"spec": spec}) + objects))[0].spec
+    spec["expect"], same = _expectation(domain, problem, change.plan)
+    note = (
+        ""
+        if same
+        else "# The steps that ran were not these, which are the planner's best for this object on the same facts.\n"
     )
-    note = "" if same else "# The steps that ran were not these, which are the planner's best for the same facts.\n"
-    return note + _yaml(head | {"spec": spec}) + facts_text
+    return note + _company(domain, name) + _yaml(head | {"spec": spec}) + objects
+
+
+def _problem(
+    incident: Incident, edit: Edit | None, loop: Loop, violation: Violation, _: Turned
+) -> tuple[Domain, Intent, tuple[str, ...], Facts]:
+    """As `cmape check` compiles the domain: without the types that only a backend brings."""
+    own, intent = loop.planner.domain, violation.intent
+    documents = own.documents
+    if edit:
+        last = [take for take in incident.takes if take.restart is not None][-1]
+        rules = edit(checkpoint_in(last).head["about"]).rules
+        if intent.name not in rules.policy.intents:
+            raise InputError(f"the files no longer have the intent {intent.name}; export it with --recorded")
+        documents, intent = rules.domain.documents, rules.policy.intents[intent.name]
+    domain = catalogue.runbooks(documents).domain
+    facts = converted(loop.facts, domain)
+    follow_edits(facts, own, domain)
+    return domain, intent, violation.subject, facts
+
+
+def _company(domain: Domain, name: str) -> str:
+    """A Domain that brings in the shipped ones, if there are no others. `cmape check` finds a user's own by itself."""
+    shipped = catalogue.shipped_folder("domains")
+    if any(Path(document.source.path).parent != shipped for document in domain.documents):
+        return ""
+    spec = {"uses": [document.name for document in domain.documents]}
+    return _yaml({"apiVersion": "cmape/v1", "kind": "Domain", "metadata": {"name": name}, "spec": spec}) + "---\n"
 
 
 def _tasks(intent: Intent, subject: tuple[str, ...], last_resort: bool) -> dict[str, Any]:
@@ -73,11 +96,10 @@ def _tasks(intent: Intent, subject: tuple[str, ...], last_resort: bool) -> dict[
     return {"tasks": [ground(spec.by)], **{key: value for key, value in scoring.items() if value}}
 
 
-def _expectation(domain: Domain, problem: Any, ran: Plan, among: tuple[str, ...] | None) -> tuple[Any, bool]:
-    """And whether those are the steps that ran; of a change for many, those for the object that it is `among`."""
+def _expectation(domain: Domain, problem: ProblemSpec, ran: Plan) -> tuple[Any, bool]:
+    """And whether those are the steps that ran."""
     facts, body = domain.problem(problem)
-    wanted = calls_of(replace(ran, steps=[step for step in ran.steps if among is None or step.args[0] == among[0]]))
-    best = planned(facts, body)
+    wanted, best = calls_of(ran), planned(facts, body)
     if not best.plans:
         if best.status != "none":
             raise InputError(f"this makes no test, since {best.reason}")
@@ -89,22 +111,34 @@ def _expectation(domain: Domain, problem: Any, ran: Plan, among: tuple[str, ...]
 
 
 def _objects(facts: Facts, domain: Domain) -> dict[str, Any]:
-    """Without the attributes that have their defaults, unless the domain declares the object with others."""
+    """Without the values that they would have anyway: their defaults, or what the domain declares.
+
+    An app's private attributes cannot be written in a file.
+    """
     objects: dict[str, Any] = {}
     declared = domain.facts()
     for table in facts.tables.values():
+        optional = [column.field for column in table.stored if not column.field.required]
+        defaults = {field.name: codec.encode(facts, field.type, field.default) for field in optional}
         for id in table.members:
-            name, row = table.names[id], codec.row(facts, table, id)
-            usual = [c for c in table.stored if c.data[id] == c.field.default and not c.field.required]
-            for column in () if declared[table.name].find(name) else usual:
-                row.pop(column.field.name, None)
-            objects.setdefault(table.name, {})[str(name)] = row
+            name = table.names[id]
+            usual = (
+                codec.row(declared, declared[table.name], own) if (own := declared[table.name].find(name)) else defaults
+            )
+            row = {key: value for key, value in codec.row(facts, table, id).items() if usual.get(key, ...) != value}
+            row = {key: value for key, value in row.items() if not key.startswith("_")}
+            if row or not own:
+                objects.setdefault(table.name, {})[name] = row
     return objects
 
 
-def _yaml(document: Mapping[str, Any]) -> str:
+def _yaml(document: Mapping[str, Any], flow_style: bool | None = False) -> str:
     """By way of JSON, which leaves only plain values."""
     plain = orjson.loads(orjson.dumps(document, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY))
-    return yaml.dump(
-        plain, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120
-    )
+    options: dict[str, Any] = {
+        "sort_keys": False,
+        "allow_unicode": True,
+        "default_flow_style": flow_style,
+        "width": 120,
+    }
+    return str(yaml.dump(plain, Dumper=yaml.CSafeDumper, **options))

@@ -1,17 +1,30 @@
 import zlib
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from contextlib import closing
 
 import pytest
+import yaml
 
 from cmape import assembly
 from cmape.errors import InputError
+from cmape.experiments.replay.incident import incident_of
+from cmape.experiments.replay.jobs import Replay
 from cmape.knowledge import recording
 from cmape.knowledge.errors import Unavailable
 from cmape.language.facts import Facts
 from cmape.plan import decision
 from cmape.plan.htn.search import search
+from tests.backends.external import rig as external
 from tests.experiments.replay.incidents import healing, learning, replay
-from tests.rig import DIALS, FOLLOW, Rig, fails, never_works, wants
+from tests.rig import DIALS, FOLLOW, HEALTHY, Rig, document, fails, merged, never_works, wants
+
+IN_PYTHON = """
+from pyhop import *
+def fail_over(state, service): return state
+declare_operators(fail_over)
+declare_methods("heal", lambda state, service: [("fail_over", service)])
+"""
+ONE_RESTART = "{by: restart(service), attempts: 1}"
 
 
 @pytest.fixture
@@ -112,6 +125,34 @@ def test_a_search_that_went_to_the_worker_is_answered_in_the_same_cycle(tmp_path
     rig.run(18).run(60)
     assert rig.story() == [(18, "done", "restart")]
     assert_same(replay(rig, 1))
+
+
+def test_a_plan_from_python_comes_in_the_cycle_in_which_it_came(tmp_path):
+    (tmp_path / "heal.py").write_text(IN_PYTHON)
+    rig = healing(tmp_path, "{python: heal.py}")
+    rig.loop.planner._worker = object()
+    (violation,) = rig.run(10).loop.analyzer.trackers["healthy"].violations.values()
+    wait(violation.searches.values())
+    rig.run(13).run(20).simulation.close()
+    assert rig.story() == [(13, "done", "fail_over")]
+    assert_same(replay(rig, 1))
+
+
+def test_a_real_backends_failure_is_replayed_with_no_server_and_no_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "HUSH")
+    with closing(external.Web(lambda call: 409)) as web:
+        servers = f"servers: {{api: {{url: '{web.url}', headers: {{Authorization: {{env: API_TOKEN}}}}}}}}"
+        backend = f"{servers}\nactions: {{restart: {{do: {{server: api, post: /restart}}}}}}"
+        policy = f"---\n{yaml.safe_dump(document('Intent', 'healthy', merged(HEALTHY, ONE_RESTART)))}"
+        path = external.write_config(tmp_path, backend, {"Service": {"web": {"healthy": False}}}, policy)
+        with closing(external.Rig(path)) as rig:
+            rig.start().until(lambda: any(change.ended for change in rig.changes.values()))
+            incident = incident_of(rig.knowledge, rig.knowledge.change(1))
+        assert "HUSH" in web.calls[0].headers["authorization"]
+    monkeypatch.delenv("API_TOKEN")
+    assert_same(answer := Replay(incident, path, False, False).run())
+    assert "409" in answer["changes"][0]["replayed"]["reason"]
+    assert not any(b"HUSH" in zlib.decompress(take.data) for take in incident.takes)
 
 
 def test_a_cycle_whose_time_ran_out_plans_for_as_many(tmp_path):
