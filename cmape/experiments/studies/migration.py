@@ -21,8 +21,6 @@ from cmape.plan.strategies import Pick, Turn
 # Seeds, and migrations in each.
 FULL, QUICK = (5, 90), (1, 3)
 EXERCISE = Exercise(None, "switches-migrated", catalogue.shipped_folder("scenarios") / "migration.yaml")
-# It tries each plan anyway, and does best with no more trials.
-LEARNER = replace(EXERCISE, strategy="learn", learn={"explore": 0.0})
 COLD, ALL_AT_ONCE, COST, LOST = "cold restart", "all at once", "cost", "lost requests"
 # The planner is too gloomy about everything at once, or too hopeful.
 _CONSTANTS = {
@@ -49,7 +47,7 @@ def migrate(count: int, episode: Episode) -> dict[str, float]:
 
 
 def fixed(count: int, seed: int) -> dict[str, dict[str, float]]:
-    """Values every plan of every migration on a twin with the true constants, which is the simulated network's physics."""
+    """Values every plan of every migration on a twin with the true constants, whose physics is the simulation's."""
     seen: dict[str, list[tuple[float, float]]] = {}
 
     def weigh_all(turn: Turn) -> Iterator[Pick]:
@@ -78,15 +76,15 @@ def run(trial: Trial) -> Findings:
     seeds = range(_FIRST_SEED, _FIRST_SEED + many)
     runs = trial.runner.map(fixed, [(count, seed) for seed in seeds], "fixed plans")
     others = {m: {name: np.array([each[m][name] for each in runs]) for name in own} for m, own in runs[0].items()}
-    found = mistaken.compare(trial.runner, EXERCISE, _CONSTANTS, seeds, partial(migrate, count), COST, LEARNER)
+    found = mistaken.compare(trial.runner, EXERCISE, _CONSTANTS, seeds, partial(migrate, count), COST)
     lost = found.settings[mistaken.RIGHT][found.together][LOST]
     shares = {method: ratio(lost, others[method][LOST]) for method in (COLD, ALL_AT_ONCE)}
     rows = [*mistaken.rows_of("baselines", others), *found.rows()]
     rows += [Row.of(found.together, mistaken.RIGHT, f"{LOST} / {method}'s", share) for method, share in shares.items()]
     notes = [
-        f"The headline is the requests that a blank 1P2L loses over {count} migrations, as a share of those that a cold "
-        "restart loses. The target is at most 0.03.",
-        "A cost is the minutes that a migration takes, plus 1 for each 5,000 lost requests. The constants are invented.",
+        f"The headline is the requests that a blank 1P2L loses over {count} migrations, as a share of those that a "
+        "cold restart loses. The target is at most 0.03.",
+        "A cost is the minutes that a migration takes, plus 1 for each 5,000 lost requests. All of it is invented.",
     ]
     bound = {method: others[method] for method in ("best fixed plan", "oracle")}
     return Findings(rows, shares[COLD].mean, [found.plot(trial.folder / "cost.png", bound)], notes)
