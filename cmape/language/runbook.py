@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 # The name of a `wait` among the steps of a plan.
 WAIT = "wait"
+# A search with fewer seconds than this left is one that holds up the loop.
+_AT_LEISURE = 2.0
 # The values of the variables in scope, in order.
 Variables = tuple[Any, ...]
 # Gives the JSON for the arguments of a call, from the facts and their values.
@@ -36,6 +39,12 @@ class State(Protocol):
 
 class OutOfTime(Exception):
     """The deadline of the running search passed inside an expression."""
+
+
+def require_leisure(state: State) -> None:
+    """For a long kernel, which cannot be interrupted: a search short of time gives up, and goes to the worker."""
+    if state.deadline - time.monotonic() < _AT_LEISURE:
+        raise OutOfTime
 
 
 class Unmet(NamedTuple):

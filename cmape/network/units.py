@@ -104,7 +104,8 @@ def _unit(name: str) -> tuple[Decimal, Dimension | None]:
     if not name:
         return Decimal(1), None
     if name.endswith("B"):
-        raise InputError(f"{name!r} is a size, not a rate; write {name}/s for bytes or {name[:-1]}bit/s for bits")
+        rates = f"write {name}/s for bytes or {name[:-1]}bit/s for bits"
+        raise InputError(f"{name!r} is a size, not a rate; {rates}. An amount is a plain number, with no B")
     if unit := _UNITS.get(name):
         return unit
     if bytes_per_second := re.fullmatch(r"((?i:[kmgt]?))B(?:ps|/(?i:s|sec))", name):

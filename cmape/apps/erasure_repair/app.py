@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cmape.apps.erasure_repair.checks import check, check_created
 from cmape.apps.erasure_repair.functions import FUNCTIONS
 from cmape.apps.erasure_repair.gauges import GAUGES
 from cmape.apps.erasure_repair.model import Transfers
+from cmape.apps.erasure_repair.scenario import check, check_created
 from cmape.apps.erasure_repair.types import RECORDS, TYPES
 from cmape.contracts import App
 from cmape.language.facts import Facts

@@ -2,7 +2,7 @@
 
 from cmape.apps.erasure_repair import offers
 from cmape.apps.erasure_repair.pieces import gaps, merged, pieces_of, shortfall
-from cmape.apps.erasure_repair.reading import fabric_of, job_of, live_streams, passable
+from cmape.apps.erasure_repair.reading import JOB, fabric_of, job_of, live_streams, passable
 from cmape.apps.routing.functions import declare
 from cmape.language.facts import Facts
 
@@ -10,11 +10,13 @@ from cmape.language.facts import Facts
 def covered(facts: Facts, repair: int) -> bool:
     job = job_of(facts, repair)
     coming = [piece for stream, _ in live_streams(facts, repair) for piece in pieces_of(stream.helper, stream.spans)]
-    return not gaps(merged([*job.received, *coming]), job.size, job.reads)
+    return not job.fault and not gaps(merged([*job.received, *coming]), job.size, job.reads)
 
 
 def obstacle(facts: Facts, repair: int) -> str:
     job, nodes = job_of(facts, repair), facts["Node"]
+    if job.fault:
+        return job.fault
     if not nodes["up"].data[job.requester]:
         return f"its requester {nodes.names[job.requester]} is down"
     within = offers.schemes().reachable(job.survivors, fabric_of(facts, [job.requester]).towards(job.requester))
@@ -26,7 +28,7 @@ def obstacle(facts: Facts, repair: int) -> str:
 
 
 _REPAIR, _GROUP, _OFFERS = {"repair": "Repair"}, {"group": "list[Repair]"}, "list[Streams]"
-_JOB = [f"repair.{name}" for name in ("requester", "survivors", "k", "extra", "megabytes", "received")]
+_JOB = [f"repair.{name}" for name in JOB]
 _LINK = "alive", "silent", "drained", "weight", "capacity", "booked_ab", "booked_ba", "background_ab", "background_ba"
 _NETWORK = [*_JOB, *(f"Link.{name}" for name in _LINK), "Node.up", "Node.drained", "Flow.sending"]
 _ALL = [*_NETWORK, "Repair.streams", "Repair.received", "Repair.done"]

@@ -9,7 +9,8 @@ from cmape.apps.erasure_repair.streams import delay_of
 from cmape.apps.routing.bookings import keep
 from cmape.language.facts import Facts
 
-REPORT_EVERY = 1.0
+# Progress is reported each second, or after this share of a repair's age if that is longer.
+REPORT_EVERY, _REPORT_AGE = 1.0, 0.02
 # A transfer that is this close to its end has ended. The wall clock, as a float, is no finer.
 _INSTANT = 1e-6
 # For each repair beyond the first few, rates stand this long at the least, so that the cost of a second stays bounded.
@@ -76,7 +77,8 @@ class Transfers:
         for repair, transfers in current.items():
             paced = tuple(each._replace(rate=next(rates)) if each.bits else each for each in transfers)
             _report(facts, repair, paced)
-            soonest = min([soonest, *(min(each.seconds, REPORT_EVERY) for each in paced if each.rate)])
+            report = max(REPORT_EVERY, _REPORT_AGE * (facts.now - facts["Repair"]["began"].data[repair]))
+            soonest = min([soonest, *(min(each.seconds, report) for each in paced if each.rate)])
         return facts.now + max(soonest, _INSTANT, (len(going) - _FEW) * _GRAIN)
 
 
@@ -84,11 +86,16 @@ def _advance(facts: Facts, repair: int) -> list[Transfer]:
     """Delivers what the transfers have sent since they were paced, whatever has become of their streams."""
     repairs, job = facts["Repair"], job_of(facts, repair)
     before, since = repairs["_transfers"].data[repair], min(repairs["_paced"].data[repair], facts.now)
+    if repairs["_holder"].data[repair] not in (0, job.requester):
+        before, job = (), job._replace(received=())
+    keep(repairs["_holder"], repair, job.requester)
     moved = [transfer.after(facts.now - since) for transfer in before]
     arrived = [piece for transfer in moved for piece in pieces_of(transfer.helper, transfer.arrived)]
     job = job._replace(received=merged([*job.received, *arrived]))
     keep(repairs["began"], repair, min(repairs["began"].data[repair], facts.now))
     keep(repairs["received"], repair, job.received)
+    if job.fault:
+        return moved
     missing = job.missing
     lacking = sum([(gap.span.end - gap.span.start) * (job.reads - len(gap.heard)) for gap in missing])
     keep(repairs["progress"], repair, 1 - lacking / max(1, job.size * job.reads))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import chain
@@ -15,7 +14,7 @@ from cmape.apps.erasure_repair.reading import fabric_of, job_of, live_streams, o
 from cmape.apps.erasure_repair.streams import Assignment, Job, Stream, Streams
 from cmape.errors import InputError
 from cmape.language.facts import Facts
-from cmape.language.runbook import OutOfTime
+from cmape.language.runbook import require_leisure
 
 if TYPE_CHECKING:
     from cmape.apps.erasure_repair.fabric import Burden, Fabric
@@ -25,7 +24,7 @@ Offers = tuple[Streams, ...]
 MOST = {"trees": 64, "tries": 1000, "passes": 100, "episodes": 10_000}
 # Work counts the arcs that searches may visit, about 10^8 a second. A kernel cannot be interrupted, so a search of much
 # work begins only with some seconds in hand, and repairs are planned together only up to a limit.
-_LONG, _AT_LEISURE, _MOST_TOGETHER = 5e6, 2.0, 3e7
+_LONG, _MOST_TOGETHER = 5e6, 3e7
 
 
 @cache
@@ -90,15 +89,15 @@ def _work(facts: Facts, job: Job, effort: float) -> float:
 
 
 def _possible(facts: Facts, job: Job) -> bool:
-    return 0 < job.k <= job.reads <= len(job.survivors) and bool(facts["Node"]["up"].data[job.requester])
+    return not job.fault and job.reads <= len(job.survivors) and bool(facts["Node"]["up"].data[job.requester])
 
 
 def _offer(facts: Facts, repair: int, scheme: Scheme, effort: float = 1) -> Offers:
     """The scheme's streams, if it has any that end."""
     if not _possible(facts, job := job_of(facts, repair)):
         return ()
-    if _work(facts, job, effort) > _LONG and facts.deadline - time.monotonic() < _AT_LEISURE:
-        raise OutOfTime
+    if _work(facts, job, effort) > _LONG:
+        require_leisure(facts)
     fabric, others = fabric_of(facts, [job.requester]), other_burdens(facts, [repair])
     return tuple(way for way in _timed(fabric, [scheme(fabric, job, others)], others) if way.seconds < math.inf)
 

@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from cmape.apps.erasure_repair.pieces import length, outstanding
-from cmape.apps.erasure_repair.streams import Job, Stream, flaw
+from cmape.apps.erasure_repair.streams import Job, Stream, fault_of, flaw
 from cmape.apps.routing.bookings import legs_of
 from cmape.apps.routing.model import traffic
 from cmape.apps.routing.room import both_ways, graph_of
@@ -20,14 +20,16 @@ if TYPE_CHECKING:
     from cmape.apps.erasure_repair.fabric import Burden, Fabric
     from cmape.network.paths import Ints
 
+# What a job is made from.
+JOB = "requester", "survivors", "k", "m", "extra", "megabytes", "received"
+
 
 def job_of(facts: Facts, repair: int) -> Job:
     repairs = facts["Repair"]
-    requester, survivors, k, extra, megabytes, received = (
-        repairs[name].data[repair] for name in ("requester", "survivors", "k", "extra", "megabytes", "received")
-    )
-    seed = crc32(repairs.names[repair].encode())
-    return Job(requester, tuple(dict.fromkeys(survivors)), k, k + extra, round(megabytes * 1e6), received, seed)
+    requester, survivors, k, m, extra, megabytes, received = (repairs[name].data[repair] for name in JOB)
+    seed, fault = crc32(repairs.names[repair].encode()), fault_of(k, m, extra, megabytes)
+    size = 0 if fault else round(megabytes * 1e6)
+    return Job(requester, tuple(dict.fromkeys(survivors)), k, k + extra, size, received, seed, fault)
 
 
 def unfinished(facts: Facts) -> list[int]:
@@ -55,9 +57,9 @@ def passable(facts: Facts, streams: tuple[Stream, ...]) -> bool:
 def live_streams(facts: Facts, repair: int) -> list[tuple[Stream, Ints]]:
     """Those that can deliver, with their arcs."""
     repairs, links = facts["Repair"], facts["Link"]
-    streams, requester = repairs["streams"].data[repair], repairs["requester"].data[repair]
+    streams = repairs["streams"].data[repair]
     wiring = links["a"].version, links["b"].version, links["up"].version, facts["Node"]["up"].version
-    key = streams, requester, repairs["survivors"].data[repair], wiring
+    key = streams, [repairs[name].data[repair] for name in JOB if name != "received"], wiring
     known: dict[int, tuple[object, list[tuple[Stream, Ints]]]] = facts.cache.setdefault("erasure-repair.streams", {})
     if known.get(repair, (None,))[0] != key:
         known[repair] = key, list(_traced(facts, job_of(facts, repair), streams))
@@ -72,13 +74,16 @@ def _traced(facts: Facts, job: Job, streams: tuple[Stream, ...]) -> Iterator[tup
 
 def other_burdens(facts: Facts, own: Container[int]) -> list[Burden]:
     """What the other repairs have still to send."""
-    from cmape.apps.erasure_repair.fabric import Burden
+    return [burden for other in unfinished(facts) if other not in own for burden in _burdens(facts, other)]
 
-    received = facts["Repair"]["received"].data
-    return [
-        Burden(arcs, 8.0 * left)
-        for other in unfinished(facts)
-        if other not in own
-        for stream, arcs in live_streams(facts, other)
-        if (left := length(outstanding(stream.helper, stream.spans, received[other])))
-    ]
+
+def _burdens(facts: Facts, repair: int) -> list[Burden]:
+    """They are kept, since every plan for another repair asks for them."""
+    streams, received = live_streams(facts, repair), facts["Repair"]["received"].data[repair]
+    known: dict[int, tuple[object, object, list[Burden]]] = facts.cache.setdefault("erasure-repair.burdens", {})
+    if repair not in known or known[repair][0] is not streams or known[repair][1] != received:
+        from cmape.apps.erasure_repair.fabric import Burden
+
+        left = [(arcs, length(outstanding(stream.helper, stream.spans, received))) for stream, arcs in streams]
+        known[repair] = streams, received, [Burden(arcs, 8.0 * count) for arcs, count in left if count]
+    return known[repair][2]

@@ -8,10 +8,17 @@ from cmape.apps.routing.bookings import Paths
 
 # A tree forwards its bytes in so many slices, so each level of it holds up one slice.
 SLICES = 256
+# Reed-Solomon codes over bytes have no more blocks.
+MOST_BLOCKS = 256
+# The most is low enough to catch `megabytes: 128M`.
+_LEAST_MEGABYTES, _MOST_MEGABYTES = 1e-6, 1e7
 
 
 class Job(NamedTuple):
-    """`reads` is how many whole blocks a requester fetches when the helpers do not combine them; k at the least."""
+    """`reads` is how many whole blocks a requester fetches when the helpers do not combine them; k at the least.
+
+    A job with a `fault` stands still, since its code or its size makes no sense.
+    """
 
     requester: int
     survivors: tuple[int, ...]
@@ -20,6 +27,7 @@ class Job(NamedTuple):
     size: int  # in bytes
     received: Pieces = ()
     seed: int = 0
+    fault: str = ""
 
     @property
     def missing(self) -> list[Gap]:
@@ -47,6 +55,14 @@ class Streams(NamedTuple):
 class Assignment(NamedTuple):
     repair: int
     way: Streams
+
+
+def fault_of(k: int, m: int, extra: int, megabytes: float) -> str:
+    if k < 1 or m < 1 or k + m > MOST_BLOCKS:
+        return f"RS({k}, {m}) is no code: k and m are at least 1, and together at most {MOST_BLOCKS}"
+    if not _LEAST_MEGABYTES <= megabytes <= _MOST_MEGABYTES:
+        return f"megabytes must be from {_LEAST_MEGABYTES:f} to {_MOST_MEGABYTES:,.0f}, not {megabytes:g}"
+    return f"extra must be at least 0, not {extra}" if extra < 0 else ""
 
 
 def delay_of(paths: Paths) -> float:

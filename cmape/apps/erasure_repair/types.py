@@ -30,6 +30,7 @@ TYPES = {
         ),
         "done": Attribute("bool", default=False),
         "seconds": Attribute("duration", default=math.inf, description="how long it took; inf until it is done"),
+        "_holder": Attribute("Node | None", description="the requester that has the received bytes"),
         "_transfers": Attribute("list[Transfer]"),
         "_paced": Attribute("float", default=math.inf, description="since when its transfers have had their rates"),
     },

@@ -96,6 +96,17 @@ def joins(paths: Sequence[Path], source: int, target: int) -> bool:
     return -1e-6 < total - 1 < 1e-6
 
 
+def missing_link(facts: Facts, path: Path) -> str:
+    """Where a path's links do not join its nodes, in words; empty if they do."""
+    links, names = facts["Link"], facts["Node"].names
+    if len(path.nodes) != len(path.links) + 1:
+        return "a path must have one node more than it has links"
+    for link, tail, head in zip(path.links, path.nodes, path.nodes[1:], strict=False):
+        if {links["a"].data[link], links["b"].data[link]} != {tail, head}:
+            return f"it goes from {names[tail]} to {names[head]}, and the link {links.names[link]} does not join them"
+    return ""
+
+
 def keep(column: Column, id: int, value: Any) -> None:
     """Writes a value only if it is new, so that nothing wakes for it otherwise."""
     if column.data[id] != value:

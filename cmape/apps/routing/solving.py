@@ -1,6 +1,5 @@
 """When the solver is called: never at length on the loop's own thread, and never twice for the same question."""
 
-import time
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
@@ -10,12 +9,10 @@ from cmape.apps.routing.ordering import Move, Reweighting
 from cmape.apps.routing.relief import busier, heaviest
 from cmape.apps.routing.room import Floats, both_ways
 from cmape.language.facts import Facts
-from cmape.language.runbook import OutOfTime
+from cmape.language.runbook import require_leisure
 
 # A solve for up to so many flows and links takes a few hundredths of a second.
 _SMALL_FLOWS, _SMALL_LINKS = 1000, 200
-# A search with less time than this left is one that holds up the loop.
-_AT_LEISURE = 2.0
 # After a solve that gained nothing, some arc's load has to change by this much before the next.
 _NOTABLE = 0.005
 T = TypeVar("T")
@@ -55,9 +52,8 @@ def _solved(
     else:
         known = traffic.is_like(earlier, _NOTABLE) or (large and traffic.is_no_worse(earlier))
     if not known:
-        # A kernel cannot be interrupted, so a search that is short of time gives up first, and goes to the worker.
-        if large and facts.deadline - time.monotonic() < _AT_LEISURE:
-            raise OutOfTime
+        if large:
+            require_leisure(facts)
         steps = solve(facts, *args)
         facts.shortcuts[key] = question, traffic, facts.revision, steps
     return (steps,) if steps else ()

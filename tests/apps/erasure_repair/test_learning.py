@@ -29,7 +29,7 @@ def test_on_a_users_network_a_dead_switch_ends_the_walk_and_arriving_pays(tmp_pa
         assert steps[-1][2]
         assert steps[-1][4]["node"] == last
         assert np.flatnonzero(steps[0][4]["action_mask"]).tolist() == [3, 4]
-    with pytest.raises(InputError, match="has no Repair"):
+    with pytest.raises(InputError, match=r"does not say `uses: \[erasure-repair\]`"):
         gymnasium.make("cmape/ErasureRepair-v0", scenario="demo")
 
 

@@ -109,6 +109,29 @@ def test_a_restart_in_the_middle_loses_no_bytes(tmp_path):
     assert len(rig.changes()) == 1
 
 
+def edited(at, lasting=None, **values):
+    return {"at": at, "for": {"repair": "Repair"}, "set": values, **({"lasting": lasting} if lasting else {})}
+
+
+def test_a_new_requester_starts_with_no_bytes(tmp_path):
+    rig = Rig(tmp_path, diamond([down("r", 0.5), edited(2, requester='Node["far"]')]))
+    assert seconds(rig) == pytest.approx(3)
+
+
+@pytest.mark.parametrize(("values", "cause"), [({"k": 0}, "RS(0, 2) is no code"), ({"megabytes": "inf"}, "not inf")])
+def test_a_repair_that_an_event_makes_senseless_says_so_and_keeps_its_bytes(tmp_path, values, cause):
+    rig = Rig(tmp_path, diamond([edited(0.5, lasting=2, **values)])).run(1)
+    assert cause in rig.believed("Repair", "x", "problem")
+    assert not rig.true("Repair", "x", "done")
+    assert seconds(rig) == pytest.approx(3)
+
+
+def test_a_long_repair_takes_far_fewer_cycles_than_seconds(tmp_path):
+    rig = Rig(tmp_path, diamond(megabytes=250_000)).run(2001)
+    assert rig.true("Repair", "x", "seconds") == pytest.approx(2000)
+    assert rig.simulation.cycles < 400
+
+
 def test_repairs_that_begin_together_are_one_change_and_share_the_links(tmp_path):
     other = {"objects": {"Repair": {"y": DIAMOND["objects"]["Repair"]["x"]}}}
     rig = Rig(tmp_path, merged(diamond(), other))
@@ -153,6 +176,7 @@ CREATED = {"repair.requester": '"r"', "repair.survivors": '[Node["a"]]'}
         (diamond(k=1, m=1), "RS(1, 1) has 2 blocks"),
         (diamond(extra=2), "extra must be from 0 to 1"),
         (diamond(megabytes=0), "megabytes must be from"),
+        (diamond(megabytes="128M"), "to 10,000,000, not 1.28e+08"),
         (diamond(scheme="stripped"), "did you mean 'striped'?"),
         (diamond(streams=stream("a r", "a-r")), "unknown Link 'a-r'"),
         (diamond(streams=stream("a r", "a-far")), "from a to r, and the link a-far does not join them"),
