@@ -10,7 +10,7 @@ import numpy as np
 
 from cmape.apps.navigation.functions import bits_of
 from cmape.apps.navigation.loads import Load, load_of
-from cmape.apps.navigation.routes import routes
+from cmape.apps.navigation.routes import permitted, routes
 from cmape.language.facts import Facts
 
 _OUTPUTS = ("finished", "dropped", "path", "completion", "mean_completion", "sightings", "timings")
@@ -35,6 +35,7 @@ def _send(facts: Facts, sender: int, count: int, load: Load) -> None:
     senders, bits = facts["Sender"], bits_of(facts, sender)
     old = {name: senders[name].data[sender] for name in (*_OUTPUTS, "steering", "memory")}
     steering, memory = old["steering"], max(1.0, float(old["memory"]))
+    steering = steering if steering and all(permitted(facts, sender, path.nodes) for path in steering.routes) else None
     chart = chart_of(facts, *steering[:2]) if steering else chart_of(facts, routes(facts, sender, 1, True))
     tallies = chart.tallies(old["sightings"], old["timings"])
     trail, seconds = chart.walk(chart.installed(steering), load, bits)

@@ -31,6 +31,12 @@ def routes(facts: Facts, sender: int, count: int, through_drains: bool) -> Paths
     return per_map(facts, (source, target, via, count, open.tobytes()), lambda: tuple(islice(found, count)))
 
 
+def permitted(facts: Facts, sender: int, nodes: tuple[int, ...]) -> bool:
+    """Whether a route joins the sender's ends, and is among its `via` if it has any."""
+    source, target, via = (facts["Sender"][name].data[sender] for name in ("source", "target", "via"))
+    return nodes[:1] + nodes[-1:] == (source, target) and (not via or nodes in via)
+
+
 def per_map(facts: Facts, key: Hashable, make: Callable[[], T]) -> T:
     """What `make` gave for this key, when the links last had their present ends, delays and capacities."""
     known: dict[Hashable, T] = facts.cache.setdefault("navigation", {})
@@ -49,10 +55,9 @@ def links_between(facts: Facts, one: int, other: int) -> list[int]:
 
 def _given(facts: Facts, sender: int, weight: Floats) -> Iterator[Path]:
     """Each over the quickest of parallel links."""
-    source, target, via = (facts["Sender"][name].data[sender] for name in ("source", "target", "via"))
-    for nodes in via:
+    for nodes in facts["Sender"]["via"].data[sender]:
         links = [min(links_between(facts, *ends), key=weight.item, default=0) for ends in pairwise(nodes)]
-        sound = nodes[:1] + nodes[-1:] == (source, target) and len(set(nodes)) == len(nodes)
+        sound = permitted(facts, sender, nodes) and len(set(nodes)) == len(nodes)
         if sound and np.isfinite(weight[links]).all():
             yield Path(nodes, tuple(links), 1.0)
 

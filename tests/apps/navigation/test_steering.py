@@ -125,3 +125,10 @@ def test_a_sender_keeps_to_the_routes_that_it_is_given(tmp_path):
 def test_an_impossible_sender_is_refused_with_the_cause(tmp_path, sender, message):
     with pytest.raises(InputError, match=f"Sender 'it' .*{message}"):
         diamond(tmp_path, sender=sender, more={"objects": {"Node": {"island": {}}}})
+
+
+@pytest.mark.parametrize("edit", [{"target": 'Node["C"]'}, {"via": '[[Node["A"], Node["C"], Node["D"]]]'}])
+def test_a_steering_that_no_longer_fits_its_sender_carries_no_flow(tmp_path, edit):
+    event = {"at": 2.5, "for": {"sender": "Sender"}, "set": edit}
+    rig = diamond(tmp_path, {"at": 1.5, "node": "C", "set": {"up": False}}, event).run(5)
+    assert [rig.true("Sender", "it", name) for name in ("finished", "dropped")] == [2, 3]
