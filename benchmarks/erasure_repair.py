@@ -2,7 +2,6 @@
 
 import logging
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks._timing import cpu_seconds
 from cmape.apps.erasure_repair import growth, schemes
 from cmape.network.sharing import drain
 from tests.apps.erasure_repair import plain
@@ -17,18 +17,8 @@ from tests.apps.erasure_repair.fabrics import job_among, on_fat_tree
 from tests.rig import Rig
 
 
-def _seconds(run: Callable[[], Any], rounds: int) -> float:
-    """The least CPU seconds in some rounds."""
-    spent = []
-    for _ in range(rounds):
-        began = time.process_time()
-        run()
-        spent.append(time.process_time() - began)
-    return min(spent)
-
-
 def _compare(what: str, kernel: Callable[[], Any], oracle: Callable[[], Any]) -> None:
-    ours, theirs = _seconds(kernel, 30), _seconds(oracle, 3)
+    ours, theirs = cpu_seconds(kernel, 30), cpu_seconds(oracle, 3)
     print(f"{what}: {ours * 1e3:.2f} ms, {theirs / ours:,.0f} times plain Python (target 50)")
 
 
@@ -56,7 +46,7 @@ def _loop(ports: int, count: int) -> None:
     scenario = {"uses": ["erasure-repair"], "topology": {"name": f"fat-tree/{ports}"}, "objects": {"Repair": repairs}}
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), scenario)
-    spent = _seconds(partial(rig.run, 600), 1)
+    spent = cpu_seconds(partial(rig.run, 600))
     last = max(rig.true("Repair", name, "seconds") for name in repairs)
     print(f"the loop, fat-tree/{ports}, {count} at once: {spent:.2f} CPU-seconds for {last:.2f} simulated")
 

@@ -2,29 +2,22 @@
 
 import logging
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import networkx as nx
 
+from benchmarks._timing import cpu_seconds
 from cmape.experiments.navigation import Course
 from cmape.experiments.studies.navigation import tasks
 from tests.apps.navigation.courses import compiled_times, plain_times, random_course
 from tests.rig import Rig
 
 
-def _spent(work: Callable[..., Any], *arguments: Any) -> float:
-    began = time.process_time()
-    work(*arguments)
-    return time.process_time() - began
-
-
 def _kernels(name: str, course: Course) -> None:
     compiled_times(course, tasks.draw(course, 0, 1))
     ours, plain = (
-        _spent(train, course, tasks.draw(course, 0, flows)) / flows
+        cpu_seconds(partial(train, course, tasks.draw(course, 0, flows))) / flows
         for train, flows in ((compiled_times, 20_000), (plain_times, 100))
     )
     print(f"{name}: {ours * 1e6:.0f} us to send a flow and replan, {plain / ours:.0f} times plain Python (target 50)")
@@ -43,7 +36,7 @@ def _loop(switches: int, senders: int, flows: int = 500) -> None:
     }
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), scenario)
-    first, each = _spent(rig.run, 0.5) / senders, _spent(rig.run, flows) / flows
+    first, each = cpu_seconds(partial(rig.run, 0.5)) / senders, cpu_seconds(partial(rig.run, flows)) / flows
     print(f"{switches} switches, {senders} senders: {first * 1e3:.1f} ms a first steering, {each * 1e3:.1f} ms a flow")
 
 

@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmape import assembly
 from cmape.apps.navigation.functions import bits_of
 from cmape.apps.navigation.loads import DEAD, Load, load_of
 from cmape.apps.routing.room import Floats, graph_of
 from cmape.errors import InputError
-from cmape.experiments.simulate import Simulation
+from cmape.experiments.simulate import Simulation, opened
 from cmape.language.facts import Facts
 from cmape.network import paths
 
@@ -116,15 +115,10 @@ class Course:
 
 def course_of(scenario: str | Path, most: int, seed: int = 0) -> Course:
     """The first departures of a scenario, less those from a switch that is cut off."""
-    setup = assembly.load(None, Path(scenario), seed)
-    if not any(app.name == "navigation" for app in setup.apps):
-        raise InputError(f"{scenario} needs `uses: [navigation]`")
-    simulation = Simulation(setup, outages=False)
-    start = Facts.from_snapshot(setup.domain.schema, simulation.backend.world.snapshot())
-    try:
+    with opened(scenario, "navigation", seed) as simulation:
+        world = simulation.backend.world
+        start = Facts.from_snapshot(world.schema, world.snapshot())
         departures = list(islice(_departures(simulation, start), most))
-    finally:
-        simulation.close()
     if not departures:
         raise InputError(f"no flow sets out in {scenario}; it needs a Sender, and an event that raises its `sent`")
     return Course(start, departures, np.full(len(departures), 1 / len(departures)))

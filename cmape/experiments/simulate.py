@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cmape import assembly
@@ -178,6 +180,14 @@ def _show(change: Change) -> dict[str, Any]:
         "reason": change.reason,
         "steps": [{"action": step.action, "args": list(step.args)} for step in change.plan.actions],
     }
+
+
+def opened(scenario: str | Path, app: str, seed: int = 0) -> closing[Simulation]:
+    """A simulation of a file or a shipped scenario, for a `with` block that needs its `app`."""
+    setup = assembly.load(None, Path(scenario), seed)
+    if not any(each.name == app for each in setup.apps):
+        raise InputError(f"{scenario} does not say `uses: [{app}]`")
+    return closing(Simulation(setup, outages=False))
 
 
 def simulate(setup: assembly.Setup, until: float | None = None, knowledge: KnowledgeBase | None = None) -> Result:

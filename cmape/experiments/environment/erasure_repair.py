@@ -8,14 +8,14 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from cmape import assembly
 from cmape.apps.erasure_repair.fabric import Fabric
 from cmape.apps.erasure_repair.reading import fabric_of, job_of
 from cmape.apps.erasure_repair.schemes import reachable
 from cmape.apps.erasure_repair.streams import Job
 from cmape.apps.erasure_repair.walk import INPUTS, Walk, ports_of
 from cmape.errors import InputError, unknown
-from cmape.experiments.simulate import Simulation
+from cmape.experiments.environment.actions import checked
+from cmape.experiments.simulate import opened
 
 Vector = NDArray[np.float32]
 
@@ -28,7 +28,7 @@ class ErasureRepairEnv(gymnasium.Env[Vector, np.int64]):
     """
 
     def __init__(self, scenario: str | Path = "erasure-repair", helper: str | None = None, seed: int = 0) -> None:
-        fabric, job, names = _first_repair(Path(scenario), seed)
+        fabric, job, names = _first_repair(scenario, seed)
         helpers = [host for host in reachable(job.survivors, fabric.towards(job.requester)) if host != job.requester]
         if not helpers:
             raise InputError(f"{scenario}: no survivor of its first repair can reach {names[job.requester]}")
@@ -49,11 +49,7 @@ class ErasureRepairEnv(gymnasium.Env[Vector, np.int64]):
 
     def step(self, action: np.int64) -> tuple[Vector, float, bool, bool, dict[str, Any]]:
         """An episode is cut off after four times the hops of the farthest node."""
-        if self._over:
-            raise gymnasium.error.ResetNeeded("call reset() to begin an episode")
-        if not 0 <= int(action) < self._ports:
-            raise InputError(f"the action must be from 0 to {self._ports - 1}")
-        reward, ended = self._walk.step(int(action))
+        reward, ended = self._walk.step(checked(action, self._ports, self._over))
         self._over = ended or self._walk.steps >= self._walk.limit
         return self._walk.observation(), reward, ended, self._over and not ended, self._info()
 
@@ -64,14 +60,12 @@ class ErasureRepairEnv(gymnasium.Env[Vector, np.int64]):
         return {"action_mask": self.action_masks(), "node": self._names[self._walk.node]}
 
 
-def _first_repair(scenario: Path, seed: int) -> tuple[Fabric, Job, list[str]]:
+def _first_repair(scenario: str | Path, seed: int) -> tuple[Fabric, Job, list[str]]:
     """With the nodes' names by id."""
-    simulation = Simulation(assembly.load(None, scenario, seed), outages=False)
-    world = simulation.backend.world
-    for _ in simulation.run() if "Repair" in world.tables else ():
-        if repairs := world["Repair"].members:
-            job = job_of(world, repairs[0])
-            return fabric_of(world, [job.requester]), job, world["Node"].names
-    raise InputError(
-        f"{scenario} has no Repair; it needs `uses: [erasure-repair]`, and one among its objects or events"
-    )
+    with opened(scenario, "erasure-repair", seed) as simulation:
+        world = simulation.backend.world
+        for _ in simulation.run():
+            if repairs := world["Repair"].members:
+                job = job_of(world, repairs[0])
+                return fabric_of(world, [job.requester]), job, world["Node"].names
+    raise InputError(f"{scenario} has no Repair among its objects or events")

@@ -14,6 +14,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from cmape.errors import InputError
+from cmape.experiments.environment.actions import checked
 from cmape.experiments.evaluation import never_rewarded
 from cmape.experiments.exercise import Exercise
 from cmape.experiments.stepping import Game, Question, methods_of
@@ -76,11 +77,9 @@ class IntentEnv(gymnasium.Env[Vector, np.int64]):
 
     def step(self, action: np.int64) -> tuple[Vector, float, bool, bool, dict[str, Any]]:
         """The reward is all that was read until the next decision. At the scenario's end, the episode is truncated."""
-        if self._game is None or self._question is self._over:
-            raise gymnasium.error.ResetNeeded("call reset() to begin an episode")
-        if not 0 <= int(action) < len(self.action_names):
-            raise InputError(f"the action must be from 0 to {len(self.action_names) - 1}")
-        self._question = self._game.answer(int(action)) or self._over
+        number = checked(action, len(self.action_names), self._game is None or self._question is self._over)
+        assert self._game
+        self._question = self._game.answer(number) or self._over
         rewarded, over = self._game.take_experience(), self._question is self._over
         info: dict[str, Any] = {"action_mask": self.action_masks(), "choices": [e.option.choice for e in rewarded]}
         if self._game.played:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cmape.apps.navigation.loads import BANDS, DEAD
 from cmape.errors import InputError
+from cmape.experiments.environment.actions import checked
 from cmape.experiments.navigation import Course, course_of
 
 Vector = NDArray[np.float32]
@@ -60,13 +61,10 @@ class NavigationEnv(gymnasium.Env[Vector, np.int64]):
 
     def step(self, action: np.int64) -> tuple[Vector, float, bool, bool, dict[str, Any]]:
         """A flow that takes a masked port, or runs out of hops, is dropped with no reward."""
-        if self._over:
-            raise gymnasium.error.ResetNeeded("call reset() to begin an episode")
-        if not 0 <= int(action) < self._ports:
-            raise InputError(f"the action must be from 0 to {self._ports - 1}")
+        port = checked(action, self._ports, self._over)
         course, number, reward = self.course, self._number, 0.0
-        if live := self.action_masks()[action]:
-            self._arcs.append(course.ports[self._visited[-1]][action])
+        if live := self.action_masks()[port]:
+            self._arcs.append(course.ports[self._visited[-1]][port])
             self._visited.append(course.head[self._arcs[-1]])
         self._over = not live or self._visited[-1] == course.departures[number].target or len(self._arcs) == course.ttl
         info: dict[str, Any] = {"action_mask": self.action_masks()}
