@@ -6,7 +6,7 @@ from hashlib import sha256
 from sqlalchemy import NullPool, create_engine
 
 from cmape.contracts import Branch, Change, Experience, Option, Order, Plan, Step, Wave
-from cmape.knowledge.batch import Act, Batch, ModelVersion, SavedModel, Take, Version
+from cmape.knowledge.batch import Act, Batch, Bill, ModelVersion, SavedModel, Take, Version
 from cmape.language.writes import Write
 
 
@@ -44,6 +44,8 @@ def everything(number=1, at=0.0, name="f1", intent="reach", status="running"):
     batch.model_versions[intent, number] = ModelVersion(intent, number, at, {"by": name}, bytes(range(256)))
     batch.model_versions[intent, number - 1] = None
     batch.acts.append(Act(at, name, "pause", name, {"why": name}))
+    batch.usage.append(Bill(number, name, "1970-01", {"lines": [name]}))
+    batch.invoices.append(Bill(number, name, "1970-01", {"tenant": name}))
     batch.memory[name] = {"paused": True}
     batch.recording += [Take(at, True, bytes(range(256))), Take(at, None, name.encode())]
     batch.versions = at, [version(f"# {name} {number}\n", name)]

@@ -20,7 +20,7 @@ def test_what_is_open_current_or_unlearned_outlives_any_retention(base):
     assert base.load() == stored
     assert [item.id for item in base.changes()] == [2]
     left = {"history": 0, "acts": 0, "experience": 2, "waves": 2}
-    assert base.sizes() == dict.fromkeys(base.sizes(), 1) | left
+    assert base.sizes() == dict.fromkeys(base.sizes(), 1) | left | {"usage": 2, "invoices": 2}
 
 
 def test_a_change_is_kept_from_its_end(base):
