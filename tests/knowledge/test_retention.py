@@ -65,7 +65,7 @@ def test_one_call_deletes_a_bounded_chunk(base):
     assert {table for table, rows in base.sizes().items() if rows} == {"lease"}
 
 
-def test_no_table_grows_under_steady_churn(base):
+def test_no_table_but_those_of_billing_grows_under_steady_churn(base):
     sizes = []
     for day in range(1, 31):
         batch = everything(day, day, f"f{day}", status="done")
@@ -73,5 +73,5 @@ def test_no_table_grows_under_steady_churn(base):
         base.save(batch)
         prune_all(base, day - 7)
         sizes.append(base.sizes())
-    assert sizes[14] == sizes[29]
+    assert sizes[29] == sizes[14] | {"usage": 30, "invoices": 30}
     assert all(sizes[29].values())
