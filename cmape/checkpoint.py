@@ -85,8 +85,6 @@ def capture(loop: Loop, about: dict[str, Any], private: tuple[str, ...]) -> byte
         "planner": loop.planner.state(),
         "executor": [part.state() for part in _executing(loop)],
     }
-    # The loop must not rely on anything that a replay would lack.
-    facts.shortcuts.clear()
     # Unlike orjson, this keeps infinities.
     line = json.dumps(head, separators=(",", ":"), check_circular=False, default=lambda number: number.tolist())
     return b"".join([line.encode(), b"\n", *blobs])

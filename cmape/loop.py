@@ -130,7 +130,12 @@ class Loop:
             self.ledger.inputs = {}
         if self.recorder:
             self.recorder.begin(now)
+        if "forgetting" in self.ledger.inputs:
+            # The loop must not rely on anything that a replay from that checkpoint would lack.
+            self.facts.shortcuts.clear()
         outcomes = self.monitor.observe(self, now)
+        if self.recorder and self.facts.log:
+            self.recorder.note_passing(self.facts)
         writes = self.publish()
         if self.recorder:
             self.recorder.heard(writes, outcomes, self.monitor.drifted, self.stopping)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
 
@@ -12,6 +13,7 @@ import orjson
 from cmape.contracts import Outcome
 from cmape.knowledge.batch import Act, Take
 from cmape.knowledge.rows import dump, whole_change
+from cmape.language.facts import Column, Facts
 from cmape.language.writes import Write
 
 if TYPE_CHECKING:
@@ -31,11 +33,13 @@ class Inputs(TypedDict, total=False):
     """What a cycle met that follows neither from the files nor from the cycles before it."""
 
     writes: Sequence[Write]  # to the facts, by the backend and by requests
+    passing: Sequence[Write]  # before those, in turn: what triggers saw on the way, such as a link's flap
     outcomes: Sequence[Outcome]
     acts: Sequence[Act]
     drift: Sequence[Write]
     drifted: bool
     stopping: bool
+    forgetting: bool  # a checkpoint was just taken, so the apps' shortcuts are dropped
     cuts: dict[str, int]  # the searches that the clock cut short, with their expansions; 0 if they had found nothing
     answered: Sequence[Sequence[str]]  # the intents and subjects whose searches in another process had ended
     turns: int  # how many violations were planned for before the cycle's time was up
@@ -61,13 +65,31 @@ class Recorder:
         self._store_at = self._expected = float("inf")
         self._work = self._enough = 0
         self._captured_at = 0.0
-        self._restart = True
+        self._restart, self._just_captured = True, False
 
     def begin(self, now: float) -> None:
         """Before a cycle that observes."""
         if self._restart:
             self._checkpoint(now)
+        if self._just_captured:
+            self._ledger.inputs["forgetting"], self._just_captured = True, False
         self._earlier_acts = len(self._ledger.batch.acts)
+
+    def note_passing(self, facts: Facts) -> None:
+        """While the facts' log still has what was observed. A cycle's writes have only each last value, in no order."""
+        entries = [entry for entry in facts.log if entry[0].field.triggers and entry[0].field.kind != "derived"]
+        if len(entries) < 2:
+            return
+        counts = Counter(entry[:2] for entry in entries)
+        later: dict[tuple[Column, int], Any] = {}
+        writes = []
+        for column, id, old in reversed(entries):
+            table, field = column.table, column.field
+            if (counts[column, id] > 1 or field.type.kind == "bool") and (table, id) not in facts.unsettled:
+                value, later[column, id] = later.get((column, id), column.data[id]), old
+                writes.append(Write("set", table.name, table.names[id], {field.name: field.type.encode(facts, value)}))
+        if len(writes) > 1:
+            self._ledger.inputs["passing"] = writes[::-1]
 
     def heard(self, writes: Sequence[Write], outcomes: Sequence[Outcome], drifted: bool, stopping: bool) -> None:
         """Once it has observed, and served its requests."""
@@ -75,7 +97,7 @@ class Recorder:
         if writes or outcomes or drifted or stopping or acts:
             asked = [*map(self._repeatable, acts[self._earlier_acts :])]
             news = Inputs(writes=writes, outcomes=list(outcomes), acts=asked, drifted=drifted, stopping=stopping)
-            self._ledger.inputs = cast(Inputs, {name: value for name, value in news.items() if value})
+            self._ledger.inputs |= cast(Inputs, {name: value for name, value in news.items() if value})
 
     def _repeatable(self, act: Act) -> Act:
         """With what a replay could not look up."""
@@ -124,12 +146,12 @@ class Recorder:
         data = self._capture()
         self._takes.append(Take(now, self._restart, zlib.compress(data, 1)))
         self._work, self._enough = 0, max(_LEAST_WORK, len(data) // _BYTES_PER_WORK)
-        self._captured_at, self._restart = now, False
+        self._captured_at, self._restart, self._just_captured = now, False, True
 
 
 def turns_of(take: Take) -> Iterator[Turn]:
     """The cycles in a take that is not a checkpoint."""
-    shapes: dict[str, Any] = {"writes": Write, "drift": Write, "outcomes": Outcome, "acts": Act}
+    shapes: dict[str, Any] = {"writes": Write, "passing": Write, "drift": Write, "outcomes": Outcome, "acts": Act}
     for now, as_of, expected, inputs in orjson.loads(zlib.decompress(take.data)):
         for name in shapes.keys() & inputs.keys():
             inputs[name] = [*map(shapes[name]._make, inputs[name])]

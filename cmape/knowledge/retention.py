@@ -60,8 +60,11 @@ def _prune_changes(connection: Connection, before: float) -> bool:
 
 
 def _prune_recording(connection: Connection, before: float) -> bool:
-    """The last old checkpoint stays, since what came after it is replayed from it."""
-    kept = connection.scalar(select(func.max(checkpoints.c.id)).where(checkpoints.c.at <= before)) or 0
+    """Cycles go with the checkpoint that they are replayed from. The last one stays, however old."""
+    first_recent = select(func.min(checkpoints.c.id)).where(checkpoints.c.at >= before).scalar_subquery()
+    kept = connection.scalar(
+        select(func.coalesce(first_recent, select(func.max(checkpoints.c.id)).scalar_subquery(), 0))
+    )
     return _delete(connection, checkpoints, checkpoints.c.id < kept) or _delete(connection, cycles, cycles.c.id < kept)
 
 

@@ -51,7 +51,7 @@ def incident_of(knowledge: KnowledgeBase, change: Change, to_its_end: bool = Tru
     until = change.at if not to_its_end else math.inf if change.ended is None else change.ended
     incident = incident_between(knowledge, max(since, change.at - _LONGEST_LEAD), until)
     if incident.since > change.at:
-        raise InputError(f"change {change.id} began before the recording does")
+        raise InputError(f"change {change.id} is older than what is left of the recording")
     return incident._replace(focus=change)
 
 

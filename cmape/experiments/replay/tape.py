@@ -54,8 +54,9 @@ class Tape:
         outcomes = [
             each._replace(order=self._own[each.order]) for each in inputs.get("outcomes", ()) if each.order in self._own
         ]
+        passing = [[write] for write in inputs.get("passing", ())]
         novel, self._novel = self._novel, []
-        observations = [Observation(now, each) for each in (self._effects_of(novel), writes) if each]
+        observations = [Observation(now, each) for each in (self._effects_of(novel), *passing, writes) if each]
         outcomes += [Outcome(order.id, "done") for order in novel]
         return Report(self.turn.as_of, observations, outcomes, drifted=inputs.get("drifted", False))
 

@@ -155,6 +155,21 @@ def test_a_real_backends_failure_is_replayed_with_no_server_and_no_secret(tmp_pa
     assert not any(b"HUSH" in zlib.decompress(take.data) for take in incident.takes)
 
 
+def test_a_flap_within_one_cycle_still_keeps_traffic_off_its_link(tmp_path):
+    links = [{"between": [a, b], "capacity": "1G"} for a, b in ("AB", "AC", "CB")]
+    rig = Rig(tmp_path, {"topology": {"links": links}}).run(5)
+
+    def flap_and_add_a_flow(loop):
+        for up in (False, True):
+            loop.facts["Link"]["up"].write(1, up)
+        loop.facts.create("Flow", "f", {"source": 1, "target": 2, "rate": 1e6})
+
+    rig.ask(flap_and_add_a_flow)
+    answer = replay(rig.run(6), 1)
+    assert "A>C>B" in answer["changes"][0]["recorded"]["summary"]
+    assert_same(answer)
+
+
 def test_a_cycle_whose_time_ran_out_plans_for_as_many(tmp_path):
     rig = healing(tmp_path, scenario=fails("a", "b", "c"))
     rig.loop.turn_seconds = -1.0
@@ -182,7 +197,7 @@ def test_retention_bounds_the_recording_and_what_is_left_can_be_replayed(tmp_pat
     early = rig.knowledge.sizes()
     late = rig.run(3100).knowledge.sizes()
     assert late["checkpoints"] + late["cycles"] < 1.5 * (early["checkpoints"] + early["cycles"])
-    assert_same(replay(rig, rig.changes()[0].id))
+    assert_same(replay(rig), 15)
     with pytest.raises(InputError, match="past the retention"):
         replay(rig, since=1, until=500)
 
