@@ -44,7 +44,7 @@ def judge(fabric: Fabric, scheduler: Scheduler, episodes: int) -> Outcomes:
 
 
 def _schedulers(choices: Mapping[str, Choice]) -> Iterator[tuple[Key, Scheduler]]:
-    """On the timetables and the tree, the planner starts from the domain's own weights, with no learning."""
+    """Except on the grid, the planner for latency alone starts from the domain's own weights, with no learning."""
     written = choices[GRID].written
     for setting in (*FIXED, *RANDOM):
         yield from (((setting, method), written[name]) for method, name in BASELINES.items())
@@ -114,7 +114,7 @@ def _rows(setting: str, method: str, repeats: Sequence[Outcomes], bound: Floats)
 
 def _training_note(lessons: Mapping[Key, Course]) -> str:
     def length(course: Course) -> str:
-        return f"{course.episodes:,} episodes with {course.updates} gradient step(s) each, {course.repeats} time(s)"
+        return f"{course.episodes:,} episodes (gradient steps for each: {course.updates}; repeats: {course.repeats})"
 
     random, *_, fixed = lessons.values()
     return (
