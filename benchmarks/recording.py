@@ -62,9 +62,8 @@ def measure(loop: Loop, flows: int) -> None:
     assert knowledge is not None
     assert recorder is not None
     run(loop, forgiven(lambda _: None))
-    recorder.interrupt()
     began = process_time()
-    recorder.begin(loop.facts.now)
+    recorder.checkpoint(loop.facts.now)
     taken = process_time() - began
     run(loop, cut_busiest_link)
     incident, began = incident_of(knowledge, knowledge.changes(limit=1)[0]), process_time()

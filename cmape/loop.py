@@ -93,7 +93,7 @@ class Loop:
     def _cycle(self, now: float) -> Cycle:
         monitor, analyzer, planner, executor = self.monitor, self.analyzer, self.planner, self.executor
         watch = _Stopwatch()
-        self.facts.now = self.ledger.now = now
+        self._begin(now)
         if self.ledger.trouble:
             executor.blinked(now)
         else:
@@ -125,7 +125,8 @@ class Loop:
             self._keep_records(now)
         return self._commit(now, watch)
 
-    def _observe(self, now: float) -> Sequence[Outcome]:
+    def _begin(self, now: float) -> None:
+        self.facts.now = self.ledger.now = now
         if not self.ledger.replaying:
             self.ledger.inputs = {}
         if self.recorder:
@@ -133,6 +134,8 @@ class Loop:
         if "forgetting" in self.ledger.inputs:
             # The loop must not rely on anything that a replay from that checkpoint would lack.
             self.facts.shortcuts.clear()
+
+    def _observe(self, now: float) -> Sequence[Outcome]:
         outcomes = self.monitor.observe(self, now)
         if self.recorder and self.facts.log:
             self.recorder.note_passing(self.facts)
@@ -147,8 +150,6 @@ class Loop:
             clerk.settle(now)
             self.monitor.edited(mark)
             self.publish()
-        if self.recorder:
-            self.recorder.add(now, self.monitor.as_of)
 
     def _decide(self, now: float, watch: _Stopwatch) -> None:
         analyzer, planner, executor = self.analyzer, self.planner, self.executor
@@ -173,11 +174,13 @@ class Loop:
 
     def _commit(self, now: float, watch: _Stopwatch) -> Cycle:
         """Nothing is sent, and nobody is answered, before it is stored."""
+        if self.recorder:
+            self.recorder.add(now, self.monitor.as_of)
         stored = self.ledger.commit()
         watch.lap("knowledge")
         if not stored:
             if self.recorder:
-                self.recorder.interrupt()
+                self.recorder.unstored(now)
             return Cycle(now + _RETRY_COMMIT_AFTER, watch.seconds, News())
         self.monitor.stored()
         self.executor.dispatch(now)

@@ -84,10 +84,14 @@ class Journal:
 
     def state(self) -> list[Any]:
         """What `reopen` would not bring back, as JSON, for a checkpoint."""
-        return [[id, run.progress.get("holding"), sorted(run.involved)] for id, run in self.runs.items()]
+        return [
+            [[id, run.progress.get("holding"), sorted(run.involved)] for id, run in self.runs.items()],
+            self._unsent,
+        ]
 
-    def restore(self, state: Iterable[Any]) -> None:
-        for id, holding, involved in state:
+    def restore(self, state: Sequence[Any]) -> None:
+        runs, self._unsent = state
+        for id, holding, involved in runs:
             self.runs[id].involved.update(involved)
             if holding is not None:
                 self.runs[id].progress["holding"] = holding

@@ -144,6 +144,8 @@ class Ledger:
                 self.batch.objects[type, name] = codec.row(facts, facts[type], facts[type].ids[name])
             self._written.clear()
         try:
+            if self.replaying and "unstored" in self.inputs:
+                raise Unavailable("the knowledge base was away")
             if self.knowledge is not None and self.batch:
                 self.batch.changes, self._annotated = self._annotated | self.batch.changes, {}
                 self.knowledge.save(self.batch)

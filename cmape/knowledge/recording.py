@@ -5,7 +5,8 @@ from __future__ import annotations
 import zlib
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
 
 import orjson
@@ -39,6 +40,7 @@ class Inputs(TypedDict, total=False):
     drift: Sequence[Write]
     drifted: bool
     stopping: bool
+    unstored: bool  # its commit failed
     forgetting: bool  # a checkpoint was just taken, so the apps' shortcuts are dropped
     cuts: dict[str, int]  # the searches that the clock cut short, with their expansions; 0 if they had found nothing
     answered: Sequence[Sequence[str]]  # the intents and subjects whose searches in another process had ended
@@ -68,9 +70,9 @@ class Recorder:
         self._restart, self._just_captured = True, False
 
     def begin(self, now: float) -> None:
-        """Before a cycle that observes."""
+        """Before a cycle."""
         if self._restart:
-            self._checkpoint(now)
+            self.checkpoint(now)
         if self._just_captured:
             self._ledger.inputs["forgetting"], self._just_captured = True, False
         self._earlier_acts = len(self._ledger.batch.acts)
@@ -125,11 +127,11 @@ class Recorder:
         if self._work >= self._enough or now - self._captured_at >= self._every:
             overdue = max(self._work / self._enough, (now - self._captured_at) / self._every)
             if overdue >= _PATIENCE or (due > now and calm()):
-                self._checkpoint(now)
+                self.checkpoint(now)
 
-    def interrupt(self) -> None:
-        """The next cycle starts from a checkpoint of its own, since something has happened that no replay repeats."""
-        self._restart = True
+    def unstored(self, now: float) -> None:
+        """In place of `end`, if the commit failed. That cycle is in the batch already, so a mark follows it."""
+        self._turns.append((now, now, self._expected, {"unstored": True}))
 
     def flush(self) -> None:
         self._seal()
@@ -141,7 +143,7 @@ class Recorder:
             self._takes.append(Take(self._turns[0][0], None, zlib.compress(dump(self._turns).encode(), 1, 10)))
         self._turns, self._store_at = [], float("inf")
 
-    def _checkpoint(self, now: float) -> None:
+    def checkpoint(self, now: float) -> None:
         self._seal()
         data = self._capture()
         self._takes.append(Take(now, self._restart, zlib.compress(data, 1)))
@@ -149,8 +151,16 @@ class Recorder:
         self._captured_at, self._restart, self._just_captured = now, False, True
 
 
-def turns_of(take: Take) -> Iterator[Turn]:
-    """The cycles in a take that is not a checkpoint."""
+def turns_of(takes: Iterable[Take]) -> Iterator[Turn]:
+    """The cycles in takes that are not checkpoints."""
+    for turn, following in pairwise(chain(chain.from_iterable(map(_read, takes)), [None])):
+        if turn and "unstored" not in turn.inputs:
+            if following and "unstored" in following.inputs:
+                turn.inputs["unstored"] = True
+            yield turn
+
+
+def _read(take: Take) -> Iterator[Turn]:
     shapes: dict[str, Any] = {"writes": Write, "passing": Write, "drift": Write, "outcomes": Outcome, "acts": Act}
     for now, as_of, expected, inputs in orjson.loads(zlib.decompress(take.data)):
         for name in shapes.keys() & inputs.keys():

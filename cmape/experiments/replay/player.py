@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import orjson
@@ -59,16 +60,16 @@ class Player:
     def play(self) -> None:
         incident, editing = self._incident, False
         with self._closing:
-            for take in incident.takes:
-                if take.restart is not None:
-                    self._start(checkpoint_in(take))
+            for are_checkpoints, takes in groupby(incident.takes, lambda take: take.restart is not None):
+                if are_checkpoints:
+                    self._start(checkpoint_in([*takes][-1]))
                     editing = True
                     continue
-                for turn in turns_of(take):
+                for turn in turns_of(takes):
                     if turn.now > incident.until:
                         return
                     self._fill_in(turn)
-                    if editing and turn.now >= incident.since:
+                    if editing and turn.now >= incident.since and not self.loop.ledger.trouble:
                         editing = False
                         self._switch()
                     self._cycle(turn)
@@ -115,7 +116,7 @@ class Player:
     def _fill_in(self, turn: Turn) -> None:
         """Runs the cycles that edited files ask for sooner than the recorded loop did."""
         at_once = 0
-        while self.edited and self._due < turn.expected and self._due <= turn.now:
+        while self.edited and not self.loop.ledger.trouble and self._due < turn.expected and self._due <= turn.now:
             at_once = at_once + 1 if self._due == self.now else 0
             if at_once > MAX_CYCLES_AT_ONCE:
                 raise InputError(f"with these files the loop never rests: it ran {at_once:,} cycles at one instant")

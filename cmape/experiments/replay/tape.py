@@ -44,12 +44,14 @@ class Tape:
         self._own = {order.id: order.id for change in open for wave in change.waves for order in wave.orders}
         self._sent = set(self._own)
         self._novel: list[Order] = []
+        # When waves were last journaled. They are sent later only if the knowledge base was away.
+        self._polled = facts.now
 
     def serve(self, facts: Facts, apps: Sequence[App]) -> None:
         self._facts, self._apps = facts, list(apps)
 
     def poll(self, now: float) -> Report:
-        inputs = self.turn.inputs
+        inputs, self._polled = self.turn.inputs, now
         writes = [self._seen(write, now) for write in inputs.get("writes", ())]
         outcomes = [
             each._replace(order=self._own[each.order]) for each in inputs.get("outcomes", ()) if each.order in self._own
@@ -87,7 +89,9 @@ class Tape:
 
     def apply(self, orders: Sequence[Order], now: float) -> None:
         recorded: dict[str, deque[str]] = defaultdict(deque)
-        for order in (order for wave in self._waves.get(now, ()) for order in wave.orders if order.id not in self._own):
+        for order in (
+            order for wave in self._waves.get(self._polled, ()) for order in wave.orders if order.id not in self._own
+        ):
             recorded[_call(order)].append(order.id)
         for order in (order for order in orders if order.id not in self._sent):
             self._sent.add(order.id)
@@ -101,7 +105,7 @@ class Tape:
         return list(self.turn.inputs.get("drift", ()))
 
     def recall(self, order: str) -> Result | None:
-        """An order in flight at a checkpoint is sent again, and so waits for its recorded outcome."""
+        """An order in flight at a checkpoint waits for its recorded outcome."""
         return None
 
     def declare(self, domain: Domain, apps: Sequence[App], facts: Facts, objects: Objects) -> None:

@@ -7,7 +7,8 @@ import yaml
 
 from cmape import assembly
 from cmape.errors import InputError
-from cmape.experiments.replay.incident import incident_of
+from cmape.experiments.replay.comparison import compare
+from cmape.experiments.replay.incident import incident_between, incident_of
 from cmape.experiments.replay.jobs import Replay
 from cmape.knowledge import recording
 from cmape.knowledge.errors import Unavailable
@@ -15,6 +16,7 @@ from cmape.language.facts import Facts
 from cmape.plan import decision
 from cmape.plan.htn.search import search
 from tests.backends.external import rig as external
+from tests.chaos.storm import Storm
 from tests.experiments.replay.incidents import healing, learning, replay
 from tests.rig import DIALS, FOLLOW, HEALTHY, Rig, document, fails, merged, never_works, wants
 
@@ -168,6 +170,19 @@ def test_a_flap_within_one_cycle_still_keeps_traffic_off_its_link(tmp_path):
     answer = replay(rig.run(6), 1)
     assert "A>C>B" in answer["changes"][0]["recorded"]["summary"]
     assert_same(answer)
+
+
+def test_a_storm_of_faults_crashes_outages_and_operators_is_replayed_alike(monkeypatch):
+    def resume(storm, _):
+        storm.ask(lambda loop: [loop.resume("storm", intent) for intent in [*loop.executor.brakes.stopped, None]])
+
+    monkeypatch.setattr(recording, "_LEAST_WORK", 150)
+    monkeypatch.setattr(recording, "_BYTES_PER_WORK", 10**9)
+    monkeypatch.setattr(Storm, "resume", resume)
+    monkeypatch.setattr(Storm, "calm_down", lambda storm: None)
+    storm = Storm(5)
+    assert any(what.startswith("crash") for what in storm.run())
+    assert_same(compare(incident_between(storm.knowledge, 60, storm.now)), 50)
 
 
 def test_a_cycle_whose_time_ran_out_plans_for_as_many(tmp_path):
