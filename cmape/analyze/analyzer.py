@@ -69,11 +69,11 @@ class Analyzer:
         for updater in self._updaters:
             updater.notice(delta)
 
-    def keep_up(self, now: float) -> None:
+    def keep_up(self, now: float, blind: bool = False) -> None:
         """Writes what follows from the past of the facts: first the baselines, and then each `update` in turn."""
         mark = self._facts.mark()
         for baselines in self.baselines:
-            baselines.refresh(now)
+            baselines.refresh(now, blind)
         moved = self._facts.written(mark)
         for updater in self._updaters:
             updater.notice(moved)
@@ -239,7 +239,8 @@ class Analyzer:
         self._damping.restore(state["damping"])
         self._served = set(state["served"])
         for baselines in self.baselines:
-            baselines.restore(state["baselines"].get(baselines.name, {}))
+            if baselines.name in state["baselines"]:
+                baselines.restore(state["baselines"][baselines.name])
         for updater in self._updaters:
             updater.start()
         for name in self.trackers.keys() & state["trackers"].keys():

@@ -30,6 +30,7 @@ class Baselines:
         self._selection = Selection({"self": baseline.of.owner}, [baseline.value.needs])
         self._series: dict[int, tuple[str, Series]] = {}
         self.dirty: set[int] = set()
+        self._blind = False
         for id in self._table.members:
             key, series = self._begin(id, ledger.now)
             if key in saved:
@@ -46,7 +47,11 @@ class Baselines:
         self.dirty.update(id for (id,) in self._selection.affected(self._facts, delta))
         self.dirty.update(delta.get(self._table["last_seen"], ()))
 
-    def refresh(self, now: float) -> None:
+    def refresh(self, now: float, blind: bool) -> None:
+        """While the loop is `blind`, the values in the facts are only the last that were heard."""
+        if blind != self._blind:
+            self._blind = blind
+            self.dirty.update(self._series)
         for id in self.dirty.union(self.agenda.take(now)):
             if self._table.exists.data[id]:
                 self._look(id, now)
@@ -54,11 +59,13 @@ class Baselines:
 
     def state(self) -> dict[str, Any]:
         """Each series just as it is, for a checkpoint. The memory has them only as of their last slot."""
-        return {self._table.names[id]: series.dump() for id, (_, series) in self._series.items()}
+        each = {self._table.names[id]: series.dump() for id, (_, series) in self._series.items()}
+        return {"blind": self._blind, "series": each}
 
     def restore(self, state: Mapping[str, Any]) -> None:
+        self._blind = state["blind"]
         for id, (_, series) in self._series.items():
-            if saved := state.get(self._table.names[id]):
+            if saved := state["series"].get(self._table.names[id]):
                 series.load(saved)
                 self._show(id, series)
 
@@ -83,7 +90,7 @@ class Baselines:
         self.agenda.set(id, series.due)
 
     def _value(self, id: int) -> float | None:
-        if self._table["last_seen"].data[id] < math.inf:
+        if self._blind or self._table["last_seen"].data[id] < math.inf:
             return None
         try:
             return float(self._baseline.value.call(self._facts, id))

@@ -65,6 +65,9 @@ class Series:
 
     def read(self, value: float | None, now: float) -> None:
         """Takes the value that holds from now on. None is one that is not known."""
+        value = value if value is not None and abs(value) < _HUGE else None
+        if value is None and self._value is None:
+            return
         if now - self._at > 2 * self._length:
             self._resume(now)
         while self._end <= now:
@@ -73,7 +76,7 @@ class Series:
             self._judge()
         self._pass(now)
         last, was_odd = self._value, self.anomalous
-        self._value = value = value if value is not None and abs(value) < _HUGE else None
+        self._value = value
         if last is None and not self._warm:
             self._began, self._level = now, value or 0.0
         self._judge()
@@ -84,10 +87,17 @@ class Series:
 
     @property
     def due(self) -> float:
-        """Never, once a whole day is known and is as flat as the value."""
+        """Never while the value is not known, or once a whole day is known and is as flat as the value."""
+        if self._value is None:
+            return math.inf
         if not self._warm:
-            return math.inf if self._value is None else min(self._end, self._began + self._spec.warm_up)
-        return math.inf if self._flat and not self.anomalous else self._end
+            return min(self._end, self._began + self._spec.warm_up)
+        unlearned = max(abs(self._value - self.usual), math.sqrt(self._noise))
+        return math.inf if self._flat and unlearned <= self._slight(self.usual) and not self.anomalous else self._end
+
+    def _slight(self, usual: float) -> float:
+        """A difference that is not worth learning: half the least spread."""
+        return max(self._spec.tolerance * abs(usual), self._spec.least, _TINY) / 2
 
     def _resume(self, now: float) -> None:
         """Nothing is learned of a gap, and the level from before it says nothing of an unseen slot."""
@@ -103,10 +113,12 @@ class Series:
         self._slot = slot = self._slots[self._number % count]
         self._swing, self._flat = 0.0, False
         if slot:
-            # Within a slot, the value may be as far as either neighbour's.
-            beside = (self._slots[(self._number + side) % count] for side in (-1, 1))
+            # Within a slot, the value may be as far as either neighbour's. But on the day that settles an anomaly, the
+            # slot before may just have accepted it, and that step would hide it from this one.
+            settles = self._odd_days[self._number % count] + 1 >= self._spec.accept_after
+            beside = (self._slots[(self._number + side) % count] for side in ((1,) if settles else (-1, 1)))
             self._swing = max([math.sqrt(slot[1]), *(abs(other[0] - slot[0]) / 2 for other in beside if other)])
-            within = self._spec.tolerance * abs(slot[0]) / 2
+            within = self._slight(slot[0])
             self._flat = all(each and abs(each[0] - slot[0]) <= within >= math.sqrt(each[1]) for each in self._slots)
 
     def _pass(self, until: float) -> None:

@@ -84,6 +84,16 @@ def test_a_lasting_change_and_a_nightly_job_become_usual_after_three_days():
         assert watched.play(7 * DAY, shape) == 0
 
 
+def test_a_lasting_change_is_one_anomaly_which_ends_for_good():
+    watched = Watched()
+    watched.play(2 * DAY, wave)
+    assert watched.play(3.99 * DAY, lambda time: 3 * wave(time)) == 1
+    assert watched.play(4.95 * DAY, lambda time: 3 * wave(time)) == 1
+    watched.play(5.02 * DAY, lambda time: 3 * wave(time))
+    assert watched.play(6 * DAY, lambda time: 3 * wave(time)) == 0
+    assert watched.play(6 * DAY + HOUR, lambda time: 9 * wave(time)) == 1
+
+
 def test_office_hours_are_an_alarm_on_the_first_morning_and_are_then_learned():
     watched = Watched()
     assert 0 < watched.play(DAY, office) <= 0.4
