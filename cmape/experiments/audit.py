@@ -21,11 +21,15 @@ class AuditedBackend(SimulatedBackend):
     broken = 0
 
     def apply(self, orders: Sequence[Order], now: float) -> None:
-        guards = self.guards(orders, now) if self.guards else ()
-        intact = [(guard, _intact(self.world, guard)) for guard in guards if guard.never]
-        protected = any(_protects(self.world, guard, orders) for guard in guards if guard.protect)
+        if not (guards := self.guards(orders, now) if self.guards else ()):
+            super().apply(orders, now)
+            return
+        with self._stage.remembering():
+            intact = [(guard, _intact(self.world, guard)) for guard in guards if guard.never]
+            protected = any(_protects(self.world, guard, orders) for guard in guards if guard.protect)
         super().apply(orders, now)
-        self.broken += protected or any(_breaks(self.world, *watched) for watched in intact)
+        with self._stage.remembering():
+            self.broken += protected or any(_breaks(self.world, *watched) for watched in intact)
 
 
 def _unbroken(world: Facts, guard: Guard, olds: Olds) -> Olds:

@@ -68,9 +68,9 @@ class Domain:
 
     @collector_paused()
     def facts(self, *objects: Objects, now: float = 0.0) -> Facts:
-        """New facts, with the domains' own objects and these."""
+        """New facts, with the domains' own objects and these, which may state what their baselines would be."""
         facts = Facts(self.schema, now)
-        add_objects(facts, *self.objects, *objects)
+        add_objects(facts, *self.objects, *objects, stated=upkeep.learned_fields(self.schema) if objects else ())
         facts.commit()
         return facts
 

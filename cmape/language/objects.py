@@ -1,6 +1,6 @@
 """The `objects` of a Problem, Scenario, Domain or Config."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from cmape.errors import InputError, unknown
@@ -16,8 +16,11 @@ Objects = Mapping[str, Mapping[str, Any]]
 
 
 @collector_paused()
-def add_objects(facts: Facts, *sources: Objects) -> None:
-    """Creates the objects, which may refer to each other in any order. One that exists gets the attributes given."""
+def add_objects(facts: Facts, *sources: Objects, stated: Collection[Field] = ()) -> None:
+    """Creates the objects, which may refer to each other in any order. One that exists gets the attributes given.
+
+    The derived attributes that are `stated` may be given too.
+    """
     listed = []
     for objects in sources:
         for type, members in objects.items():
@@ -35,7 +38,8 @@ def add_objects(facts: Facts, *sources: Objects) -> None:
         for attribute, node in given.items():
             key = (type, attribute, node) if isinstance(node, Text) and not node.style else None
             if key is None or (found := read.get(key)) is None:
-                field = settable(facts, type, attribute)
+                if (field := facts.schema.field(type, attribute)) not in stated:
+                    settable(facts, type, attribute)
                 found = facts.columns[field.number], value_of(facts, field, node)
                 if key:
                     read[key] = found

@@ -54,6 +54,11 @@ def baseline_attributes(baselines: Mapping[str, BaselineSpec], known: Sequence[V
     return Vocabulary(types)
 
 
+def learned_fields(schema: Schema) -> list[Field]:
+    """What the baselines write."""
+    return [field for baseline in schema.baselines for field in (baseline.usual, baseline.spread)]
+
+
 def _require(what: str, name: str, names: Collection[str], path: str) -> None:
     if name not in names:
         raise unknown(what, name, sorted(names), place_of(path))

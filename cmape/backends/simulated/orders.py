@@ -98,7 +98,9 @@ class Orders:
         writes = order.writes
         if order.action != RESTORE and (not writes or (known and known.effect.predicts)):
             action, variables = domain.ground(facts, order.action, order.args)
-            if action.effect.apply(facts, *variables) is None:
+            with self._stage.remembering(action.effect.needs):
+                cost = action.effect.apply(facts, *variables)
+            if cost is None:
                 raise InputError(f"{codec.show_call(order.action, order.args)} does not apply to the network as it is")
             writes = [self._desired(write) for write in writes]
         if left_out := codec.apply(facts, writes):

@@ -1,6 +1,7 @@
 """What the parts of a running simulation share."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from cmape.backends.simulated.agenda import Agenda
@@ -10,9 +11,13 @@ from cmape.backends.simulated.repairs import Repairs
 from cmape.backends.simulated.script import FRESH_NAME, Fault, Script
 from cmape.backends.simulated.world import World
 from cmape.contracts import Start
+from cmape.language import codec
+from cmape.language.converters import Missing
 from cmape.language.documents.scenario import ScenarioSpec
 from cmape.language.expressions.code import Expression
-from cmape.language.facts import Facts
+from cmape.language.facts import Delta, Facts
+from cmape.language.reads import Needs
+from cmape.language.upkeep import learned_fields
 from cmape.language.vocabulary import Function
 
 
@@ -45,6 +50,8 @@ class Stage:
         self.compile(start)
 
     def compile(self, start: Start) -> None:
+        self._believed, schema = start.facts, start.domain.schema
+        self._past = [*learned_fields(schema), *(update.field for update in schema.updates)]
         self.script = Script(self.scenario, start.domain, functions(self.dice, self.memory, lambda: self.agenda.time))
 
     @property
@@ -52,6 +59,21 @@ class Stage:
         """The world's facts, at the present time."""
         self.world.facts.now = self.agenda.now
         return self.world.facts
+
+    def remembering(self, reads: Needs | None = None) -> AbstractContextManager[None]:
+        """Shows in the world the loop's baselines and `update` attributes: all, or those in `reads`."""
+        world, believed = self.world.facts, self._believed
+        shown: Delta = {}
+        for field in self._past:
+            if reads is None or field.number in reads.columns:
+                table, known = world[field.owner], believed[field.owner]
+                cells = shown[table[field.name]] = {}
+                for id in table.members:
+                    if own := known.find(table.names[id]):
+                        value = codec.encode(believed, field.type, known[field.name].data[own])
+                        with suppress(Missing):
+                            cells[id] = codec.decode(world, field.type, value)
+        return world.showing(shown)
 
     def keep(self, mark: int, lasting: Expression | None, variables: Sequence[Any]) -> None:
         """Lets the writes since a mark stay, for a time or for good."""

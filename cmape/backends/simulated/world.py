@@ -9,7 +9,7 @@ from cmape.contracts import App
 from cmape.errors import InputError, Place
 from cmape.language import codec
 from cmape.language.facts import Delta, Facts
-from cmape.language.schema import Schema
+from cmape.language.schema import Field, Schema
 from cmape.language.writes import Write
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ class World:
             self.revision += 1
             asked = [app.model.settle(facts) for app in self.apps if app.model]
             self.due = min((time for time in asked if time is not None), default=math.inf)
-        news = {column: rows for column, rows in facts.commit().items() if column.field.kind == "observed"}
+        news = {column: rows for column, rows in facts.commit().items() if _measured(column.field)}
         for column, rows in self._announced.items():
             news.setdefault(column, {}).update(rows)
         self._announced, self._rebuilt = {}, False
@@ -101,12 +101,15 @@ class World:
         return Write("set", *key, {name: row[name] for name in attributes if name in row})
 
     def observed(self, type: str) -> list[str]:
-        fields = (column.field for column in self.facts[type].stored)
-        return [field.name for field in fields if field.kind == "observed" and not field.declared.update]
+        return [column.field.name for column in self.facts[type].stored if _measured(column.field)]
 
     def measure_all(self) -> list[Write]:
         """Every observed attribute of every object but the foreign ones."""
         return [self.read(key, self.observed(key[0])) for key in keys_of(self.facts) if key not in self.foreign]
+
+
+def _measured(field: Field) -> bool:
+    return field.kind == "observed" and not field.declared.update
 
 
 def keys_of(facts: Facts) -> list[Key]:
