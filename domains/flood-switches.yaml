@@ -37,7 +37,21 @@ spec:
         flow.limit: limit
         flow.curbed: true
     uncurb:
-      description: Leave the flow to routing, which lifts a limit as soon as there is room.
+      description: Leave the flow's limit to routing.
       params: {flow: Flow}
       set:
         flow.curbed: false
+
+  tasks:
+    end_curb:
+      params: {flow: Flow}
+      methods:
+        with_room:
+          when: flow.connected and flow.limit < inf and fits(flow, flow.paths, inf)
+          do:
+            - uncurb(flow)
+            - lift_limit(flow)
+        without_room:
+          when: not (flow.connected and flow.limit < inf and fits(flow, flow.paths, inf))
+          do:
+            - uncurb(flow)

@@ -20,7 +20,7 @@ spec:
   where: flow.curbed and flow.rate_spread > 0
   ensure: flow.floods
   hold: 5s
-  by: uncurb(flow)
+  by: end_curb(flow)
   priority: 81
 ---
 apiVersion: cmape/v1

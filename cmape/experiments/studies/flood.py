@@ -8,6 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cmape import catalogue
 from cmape.experiments import mistaken
@@ -98,14 +99,22 @@ def _always(name: str | None) -> list[float]:
         return [each.outage for each in incidents(episode, KINDS)]
 
 
+def _by_the_alarm(fixed: NDArray[np.float64], accuracy: float) -> NDArray[np.float64]:
+    """The expected outage of each alarm's best measure. `fixed` is by measure and kind, all equally common."""
+    chances = np.where(np.eye(KINDS, dtype=bool), accuracy, (1 - accuracy) / (KINDS - 1))
+    return np.asarray((fixed @ chances).min(axis=0))
+
+
 def baselines(seeds: int) -> mistaken.Figures:
-    names = list(exercise().base.inventory["Measure"])
+    inventory = exercise().base.inventory
+    names, (service,) = list(inventory["Measure"]), inventory["Service"].values()
     fixed = {name: np.array(_always(name)) for name in [None, *names]}
     best = min(names, key=lambda name: fixed[name].mean())
     outages = {
         "no measure": fixed[None],
         f"always {NAIVE} (naive)": fixed[NAIVE],
         f"always {best} (best fixed)": fixed[best],
+        "the best for each alarm (one decision)": _by_the_alarm(np.array(list(fixed.values())), service["accuracy"]),
         "the best for the true kind (bound)": np.min(list(fixed.values()), axis=0),
     }
     return {method: {OUTAGE: np.full(seeds, each.mean())} for method, each in outages.items()}
@@ -135,6 +144,8 @@ def run(trial: Trial) -> Findings:
         f"The headline is the mean outage of a flood in seconds, through the loop, over {KINDS * size.hours} floods "
         f"on each of {size.seeds} seeds. Each seed starts with nothing learned. The target is at most 70.",
         "With constants low, the planner's losses are 30% low and its delays 30% high, and the other way round.",
+        "The domain fits one factor of its losses under every strategy, so the planner alone has no learner but "
+        f"does adapt. The rows of '{UNCORRECTED}' are without that.",
         "The scenario's constants are invented.",
     ]
     rows = mistaken.rows_of("baselines", others) + found.rows()

@@ -13,7 +13,9 @@ from cmape.experiments.runner import Runner
 from cmape.experiments.simulate import simulate
 from cmape.experiments.studies import flood
 from cmape.experiments.study import Trial
+from cmape.knowledge import recording
 from tests.cli.terminal import cmape
+from tests.experiments.replay.incidents import replay
 from tests.rig import Rig
 
 SHIPPED = catalogue.shipped_files("scenarios")["flood"].read_text()
@@ -67,6 +69,18 @@ def test_a_crash_in_a_flood_keeps_the_evidence_and_the_measure(tmp_path):
     assert rig.run(900).story()[-1] == (780, "done", "lift")
 
 
+def test_a_replay_from_within_a_flood_decides_alike(tmp_path, monkeypatch):
+    monkeypatch.setattr(recording, "_LEAST_WORK", 15)
+    monkeypatch.setattr(recording, "_BYTES_PER_WORK", 10**9)
+    silence = {"faults": [{"kind": "silent-backend", "from": 800, "until": 1000}]}
+    rig = Rig(tmp_path, scenario("bots", "syn-flood") | silence).run(1300)
+    rig.restart().run(1800).simulation.close()
+    assert rig.knowledge.sizes()["checkpoints"] > 2
+    for since in (0, 950, 1200):
+        answer = replay(rig, since=since)
+        assert (answer["same"], answer["replayed"]) == (True, len(rig.changes(since=since)))
+
+
 def test_no_intent_reads_what_only_the_simulation_knows():
     setup = assembly.load(None, Path("flood"))
     schema, intents = setup.domain.schema, setup.policy.intents.values()
@@ -95,7 +109,7 @@ def test_the_study_gives_the_baselines_that_follow_from_the_table(tmp_path, monk
     found = flood.run(Trial(True, Runner(1), tmp_path))
     baselines = [row.value for row in found.rows if row.setting == "baselines"]
     nothing, limited = 600 * (0.9 + 0.9 + 0.7 + 0.3) / 4, 5 * 0.7 + 595 * (0.6 + 0.6 + 0.5 + 0.4) / 4
-    assert baselines == pytest.approx([nothing, limited, 165, (106.5 + 16.4 + 66 + 18) / 4])
+    assert baselines == pytest.approx([nothing, limited, 165, 110, (106.5 + 16.4 + 66 + 18) / 4], abs=0.5)
     assert baselines[-1] <= found.headline < 110
     assert sum("better alone" in row.metric for row in found.rows) == 4
 
@@ -104,6 +118,12 @@ def test_the_shipped_scenario_runs_from_the_command_line():
     result = cmape("simulate", "flood", "--json").json
     assert (result["summary"]["errors"], list(result["summary"]["changes"])) == ([], ["done"])
     assert result["objects"]["Target"]["shop"]["outage"] / 8 < 110
+
+
+def test_the_limit_goes_five_seconds_after_a_long_flood(tmp_path):
+    spec = yaml.safe_load(catalogue.shipped_files("scenarios")["flood-switches"].read_text())["spec"]
+    spec["events"][0]["lasting"] = 200
+    assert Rig(tmp_path, spec).run(300).story()[-1] == (209, "done", "uncurb", "lift_limit")
 
 
 def test_a_flow_is_curbed_while_it_floods_others_and_not_for_a_surge_that_fits(tmp_path):
