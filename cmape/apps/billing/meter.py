@@ -28,6 +28,18 @@ _ALIVE_EVERY, _BRIDGE = 60_000, 900_000
 _HIGHEST_RATE = 1e13
 
 
+def _delivered(facts: Facts, slice: int) -> int:
+    """In bit/s. A flow keeps its last rate when the switch that counts it is down or silent, so that is left out."""
+    flows, nodes = facts["Flow"], facts["Node"]
+    rates = (
+        max(0.0, flows["delivered"].data[flow])
+        for flow in flows["slice"].index("Slice").get(slice, ())
+        if nodes["up"].data[target := flows["target"].data[flow]]
+        and min(flows["last_seen"].data[flow], nodes["last_seen"].data[target]) == math.inf
+    )
+    return round(min(math.fsum(rates), _HIGHEST_RATE))
+
+
 class Meter:
     """A `Clerk`, found in the facts' cache as `METER`. `running` is the usage of slices that have not ended."""
 
@@ -41,13 +53,18 @@ class Meter:
         self.running = {name: Usage.of(json, memory.get(_SAMPLES + name, [])) for name, json in stored}
         self._stored_samples = {name: len(usage.samples) for name, usage in self.running.items()}
         self._alive: int = max([memory.get(_ALIVE, 0), *(usage.upto for usage in self.running.values())])
-        self._resuming, self._edited = True, True
+        self._edited = True
         self._first_reviews: Agenda[str] = Agenda()
         slices = facts["Slice"]
+        for name, usage in self.running.items():
+            # A daemon without billing may have ended it since.
+            id = self._slice_of(name, usage)
+            usage.until = min(usage.until, max(self._end_of(id), usage.upto) if id else self._alive)
         self._changed = {*self.running, *(slices.names[id] for id in slices.members)}
         self._advised: set[str] = set()
         self._terms = {slices[name] for name in ("status", "expires", "price", "profit")}
-        self._traffic = {facts["Flow"][name] for name in ("slice", "delivered", "last_seen")}
+        self._traffic = {facts["Flow"][name] for name in ("slice", "target", "delivered", "last_seen")}
+        self._hosts = {facts["Node"][name] for name in ("up", "last_seen")}
         facts.cache[METER] = self
 
     def notice(self, delta: Delta) -> None:
@@ -57,6 +74,10 @@ class Meter:
                 self._changed.update([slices.names[id] for id in rows])
             elif column in self._traffic:
                 ids = [*map(owners.data.__getitem__, rows), *(rows.values() if column is owners else ())]
+                self._changed.update([slices.names[id] for id in ids if id])
+            elif column in self._hosts:
+                arriving = self._facts["Flow"]["target"].index("Node")
+                ids = [owners.data[flow] for node in rows for flow in arriving.get(node, ())]
                 self._changed.update([slices.names[id] for id in ids if id])
             elif column.table.name == "Billing":
                 self._edited = True
@@ -71,14 +92,14 @@ class Meter:
         self._now = milliseconds(now)
         if self._edited:
             self._settings = settings_of(self._facts)
-        if self._resuming and self._now > self._alive + _BRIDGE:
+        if self.running and self._now > self._alive + _BRIDGE:
             self._lose_sight(self._alive + _BRIDGE)
         self._close_periods(self._now)
         if self._edited:
             start, _, settings = self.books.period
             if settings != self._settings or milliseconds(setting(self._facts, "_closed_at")) > start:
                 self._close(self._now, self._now)
-        self._resuming = self._edited = False
+        self._edited = False
         changed, self._changed = self._changed.union(self._advised, self._first_reviews.take(self._now)), set()
         for name in sorted(changed):
             self._follow(name)
@@ -89,14 +110,15 @@ class Meter:
 
     def due(self) -> float:
         closing = self.books.period.end if self.running or self.books.owed else math.inf
-        return min(closing, self._first_reviews.first()) / 1000
+        # Only a loop that is kept from running may stay away for as long as the rates stand.
+        watching = self._alive + _BRIDGE - _ALIVE_EVERY if self.running else math.inf
+        return min(closing, watching, self._first_reviews.first()) / 1000
 
     def statement(self, tenant: str | None) -> Statement:
         """As of the last cycle. It may leave out the other tenants."""
         running = [
             (name, replace(usage, samples=[*usage.samples]), advice_for(self._facts, name, usage.tariff))
-            for name, usage in sorted(self.running.items())
-            if tenant in (None, usage.tenant)
+            for name, usage in sorted(each for each in self.running.items() if tenant in (None, each[1].tenant))
         ]
         books = copy(self.books)
         books.owed = dict(books.owed)
@@ -108,10 +130,12 @@ class Meter:
         for usage in self.running.values():
             usage.count(time, self.books.period.settings)
             usage.rate = 0
+        self._changed.update(self.running)
 
     def _close_periods(self, time: int) -> None:
         while (end := self.books.period.end) <= time:
-            self._close(end, end if any(usage.until > end for usage in self.running.values()) else time)
+            held = any(usage.prices and usage.until > end for usage in self.running.values())
+            self._close(end, end if held else time)
 
     def _close(self, end: int, following: int) -> None:
         for name, usage in sorted(self.running.items()):
@@ -135,8 +159,11 @@ class Meter:
         review(self._facts, name, usage.sst, usage.traffic(settings), settings, self._facts)
 
     def _follow(self, name: str) -> None:
-        """What a running change has written counts only once it can no longer be undone."""
+        """What a running change has written counts only once it can no longer be undone, except for an earlier end."""
         facts, slices, usage = self._facts, self._facts["Slice"], self.running.get(name)
+        if usage and not self._slice_of(name, usage):
+            self._end(name, usage)
+            usage = None
         id = slices.find(name)
         status = slices["status"].data[id]
         if usage is None:
@@ -146,21 +173,34 @@ class Meter:
             usage = Usage(tenant, sst, contracted(facts, tenant, name), self._now, self._now)
         if self._working_on("Slice", name):
             self._changed.add(name)
-            if status != "admitted" and not usage.rate:
-                return
+            if usage.prices:
+                # Periods may close before the change ends.
+                usage.end_at(min(usage.until, self._end_of(id)), self._now, self.books.period.settings)
         else:
             if status in ("admitted", "released"):
                 self._agree(id, usage)
             if status != "admitted":
-                self._enter(name, usage, self._now)
-                self._forget(name)
+                self._end(name, usage)
                 return
         self._measure(name, id, usage)
         self._store(name, usage)
 
+    def _slice_of(self, name: str, usage: Usage) -> int:
+        """Its id, or 0 if it is gone or the name is now another tenant's."""
+        slices = self._facts["Slice"]
+        return id if (id := slices.find(name)) and slices["tenant"].data[id] == usage.tenant else 0
+
+    def _end_of(self, id: int) -> int:
+        slices = self._facts["Slice"]
+        return milliseconds(min(slices["expires"].data[id], slices["ended"].data[id]))
+
+    def _end(self, name: str, usage: Usage) -> None:
+        self._enter(name, usage, self._now)
+        self._forget(name)
+
     def _agree(self, id: int, usage: Usage) -> None:
         slices = self._facts["Slice"]
-        usage.until = milliseconds(min(slices["expires"].data[id], slices["ended"].data[id]))
+        usage.end_at(self._end_of(id), self._now, self.books.period.settings)
         if not usage.prices:
             usage.base = round(sum(link.rate for link in slices["links"].data[id]))
         # The list price is the one of the moment at which the slice was admitted or amended.
@@ -170,12 +210,9 @@ class Meter:
                 usage.prices = [*usage.prices, (self._now if usage.prices else usage.since, price)]
 
     def _measure(self, name: str, id: int, usage: Usage) -> None:
-        facts, flows, settings = self._facts, self._facts["Flow"], self.books.period.settings
+        facts, settings = self._facts, self.books.period.settings
         usage.count(self._now, settings)
-        heard = (
-            flow for flow in flows["slice"].index("Slice").get(id, ()) if flows["last_seen"].data[flow] == math.inf
-        )
-        usage.rate = round(min(math.fsum(max(0.0, flows["delivered"].data[flow]) for flow in heard), _HIGHEST_RATE))
+        usage.rate = _delivered(facts, id)
         if name in self._advised and not usage.samples:
             usage.tariff = contracted(facts, usage.tenant, name)
         if not facts["Subscription"].find(name):

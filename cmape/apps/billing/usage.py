@@ -44,6 +44,13 @@ class Usage:
                 self.samples.append(self.bits)
                 self.bits = 0
 
+    def end_at(self, until: int, now: int, settings: Settings) -> None:
+        """Time that was held is never given back, and no traffic is known of time that is added afterwards."""
+        if self.until < min(now, until):
+            self.count(now, settings)
+            self.rate = 0
+        self.until = max(until, min(now, self.until)) if self.prices else until
+
     def traffic(self, settings: Settings) -> rating.Traffic:
         length = self.upto - self.since
         begun = length > milliseconds(settings.sample) * len(self.samples)

@@ -27,7 +27,7 @@ class Closing(Body):
 def _meter(loop: Loop) -> Meter:
     meter: Meter | None = loop.facts.cache.get(METER)
     if meter is None:
-        raise HTTPException(404, "this daemon meters nothing; add `uses: [billing]` to its Config")
+        raise HTTPException(404, "this daemon meters nothing; add billing to `uses` in its Config")
     return meter
 
 
@@ -86,13 +86,16 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
         period, by = closing.period if closing else None, who(request)
 
         def close(loop: Loop) -> str:
-            opened, billing = _meter(loop).books.period.name, loop.facts["Billing"]
-            if period in (None, opened):
-                billing["_closed_at"].write(billing.members[0], loop.facts.now)
+            present, billing = _meter(loop).books.period, loop.facts["Billing"]
+            opened = present.name
+            if period is None or period in ("open", opened):
+                # If it ends in this very cycle anyway, the next one must stay open.
+                billing["_closed_at"].write(billing.members[0], min(loop.facts.now, present.end / 1000))
                 loop.ledger.act(by, "close invoices", opened)
-            elif not knowledge.invoices(period=period, limit=1):
+                return opened
+            if not knowledge.invoices(period=period, limit=1):
                 raise HTTPException(404, f"the open period is {opened}, and no invoice is for {period!r}")
-            return period or opened
+            return period
 
         name = await driver.desk.ask(close)
         found = await asyncio.to_thread(_closed, knowledge, None, name, None, LARGEST_PAGE + 1)

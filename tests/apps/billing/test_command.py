@@ -11,7 +11,7 @@ NETWORK = {
     "topology": {"links": [{"between": ["Core", "Edge"], "capacity": "10G"}]},
     "nodes": [{"name": "Core", "tier": "core"}, {"name": "Edge", "tier": "edge"}],
 }
-FORMULA = '=HYPERLINK("x"),a/b'
+FORMULA = '=HYPERLINK("x"),a/b; -1'
 
 
 def test_a_daemon_with_no_set_up_bills_once_across_a_kill_and_keeps_closed_invoices(tmp_path, daemons):  # noqa: F811
@@ -38,7 +38,7 @@ def test_a_daemon_with_no_set_up_bills_once_across_a_kill_and_keeps_closed_invoi
     assert run("bill", "acme").out.splitlines()[-1].split() == ["total", "3.04"]
     daemon.wait_for(lambda: daemon.metric("cmape_billing_open_amount") == 3.04)
 
-    closed = run("bill", "--close", "--json").json["items"]
+    closed = run("bill", "--close", "--period", "open", "--json").json["items"]
     assert [(each["number"], each["tenant"]) for each in closed] == [(1, FORMULA), (2, "acme")]
     assert closed[1]["lines"] == opened["lines"]
     assert run("bill", "--close", "--period", opened["period"], "--json").json["items"] == closed
@@ -48,7 +48,7 @@ def test_a_daemon_with_no_set_up_bills_once_across_a_kill_and_keeps_closed_invoi
     assert [line.split()[-3] for line in run("bill", "--list").out.splitlines()[1:]] == ["open", "closed", "closed"]
 
     rows = list(csv.DictReader(io.StringIO(run("bill", "--period", opened["period"], "--csv").out)))
-    assert (rows[0]["tenant"], rows[0]["slice"]) == (f"'{FORMULA}", "'@x")
+    assert (rows[0]["tenant"], rows[0]["slice"]) == ("'" + FORMULA.replace(";", ";'"), "'@x")
     assert sum(Decimal(row["amount"]) for row in rows) == sum(Decimal(each["total"]) for each in closed)
     download = daemon.http.get("/api/v1/invoices/acme", params={"format": "csv"})
     assert list(csv.DictReader(io.StringIO(download.text))) == rows[1:]

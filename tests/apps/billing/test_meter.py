@@ -94,6 +94,11 @@ def test_traffic_is_what_was_delivered(start):
     assert lines(rig.knowledge)[1] == ("traffic", "10", "1", "10.00")
 
 
+def test_the_last_rate_of_a_flow_does_not_stand_while_its_switch_is_silent(start):
+    rig = admit(start(faults=[{"kind": "silent-object", "at": "1m", "node": "Edge", "lasting": "4m"}])).run(700)
+    assert lines(rig.knowledge)[1] == ("traffic", "10", "1", "10.00")
+
+
 def test_usage_is_counted_once_whenever_the_daemon_crashes(start, database_url):
     rig = start(url=database_url, faults=[{"kind": "slow-step", "delay": "0.001s"}])
     admit(rig).restart()
@@ -124,6 +129,65 @@ def test_through_a_long_stop_the_reservation_runs_on_and_unmeasured_traffic_does
     totals = [each["total"] for each in rig.restart(after=10 * HOUR).run(12 * HOUR).knowledge.invoices()]
     # 45 minutes of traffic, and then none.
     assert totals[::-1] == ["4800.00", "4725.00", "4725.00", "2362.50"]
+
+
+def test_traffic_is_not_charged_through_a_long_outage_of_the_database_either(start, monkeypatch):
+    def fail(batch):
+        raise Unavailable("away")
+
+    rig = admit(start(), duration=3 * HOUR).run(600)
+    with monkeypatch.context() as patch:
+        patch.setattr(rig.knowledge, "save", fail)
+        rig.loop.ledger.act("operator", "anything")
+        rig.loop.cycle(600)
+        rig.simulation.now = 2 * HOUR
+    rig.simulation.wake()
+    # Ten minutes before it, 15 into it, and an hour after it.
+    assert [line[1] for line in lines(rig.run(4 * HOUR).knowledge)] == ["180", "141.666667"]
+
+
+def test_a_release_that_a_crash_interrupts_ends_the_bill_however_long_the_stop(start):
+    slow = [{"kind": "slow-step", "delay": "5s", "from": "1m"}]
+    rig = admit(start(config(Billing=hourly()), faults=slow), duration=100 * HOUR).run(600)
+    write(rig, "Slice", "cam", "expires", 600.0)
+    assert [each["total"] for each in rig.restart(after=5 * HOUR).run(7 * HOUR).knowledge.invoices()] == ["804.17"]
+
+
+def test_a_duration_that_is_amended_into_the_past_refunds_nothing(start):
+    rig = admit(start(), duration=HOUR).run(600)
+    write(rig, "Slice", "cam", "wanted", Terms(1.0, None))
+    assert lines(rig.run(700).knowledge) == TEN_MINUTES
+
+
+def test_a_slice_whose_pre_emption_is_undone_pays_on_but_for_no_traffic_meanwhile(start):
+    faults = [{"kind": "refused-step", "action": "admit", "delay": "20s", "from": "1m"}]
+    nodes = [{"name": "Core", "tier": "core", "cpu": 20}, {"name": "Edge", "tier": "edge"}]
+    rig = start(config(Pricing={"learned": {"preempt_priority": 1}}), faults=faults, nodes=nodes)
+    admit(admit(rig).run(120), "urgent", 60.0, "globex", priority=1, price=1000.0).run(700)
+    assert ("undone", "evict") in [each[1:3] for each in rig.story()]
+    reservation, traffic = lines(rig.knowledge)
+    assert (reservation, list(owed(rig))) == (TEN_MINUTES[0], ["acme"])
+    assert 14 < float(traffic[1]) <= (600 - 20) / 36
+
+
+@pytest.mark.parametrize("successor", [False, True])
+def test_a_slice_that_went_while_billing_was_off_pays_for_no_more_than_was_seen(start, successor):
+    rig = admit(start(), duration=100 * HOUR).run(600)
+    rig.restart(clean=True, same_network=False, scenario=NETWORK | {"uses": ["slicing"]})
+    write(rig, "Slice", "cam", "expires", 600.0)
+    rig.run(700).ask(lambda loop: loop.facts.delete("Slice", loop.facts["Slice"].id("cam")))
+    if successor:
+        admit(rig, duration=100 * HOUR, tenant="globex")
+    rig.run(HOUR).restart(clean=True, same_network=False, scenario=NETWORK).run(HOUR + 600)
+    assert owed(rig) == dict.fromkeys(["acme", "globex"][: 1 + successor], "804.17")
+
+
+def test_slices_from_before_billing_pay_from_its_start_also_in_shadow_mode_and_with_no_advice(start):
+    rig = admit(start(uses=["slicing"]), duration=HOUR).run(HOUR - 600)
+    idle = {"idle": "{for: {slice: Slice}, ensure: slice.sst > 0, by: release(slice)}"}
+    shadow = config(Billing=hourly(sample="1m")) | {"mode": "shadow"}
+    rig.restart(clean=True, same_network=False, scenario=NETWORK, config=shadow, intents=idle)
+    assert [each["total"] for each in admit(rig, "undecided").run(3 * HOUR).knowledge.invoices()] == ["804.17"]
 
 
 def test_a_closed_invoice_outlives_edits_its_slices_retention_and_a_backup(start, database_url, tmp_path):
