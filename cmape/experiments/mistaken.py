@@ -42,6 +42,11 @@ def _run(exercise: Exercise, seed: int, scales: Mapping[str, float], measure: Me
         return measure(episode)
 
 
+def gathered(runs: Sequence[Mapping[str, Mapping[str, float]]]) -> Figures:
+    """From each seed's figures, by method and name."""
+    return {m: {name: np.array([run[m][name] for run in runs]) for name in own} for m, own in runs[0].items()}
+
+
 def measured(
     runner: Runner,
     methods: Mapping[str, Exercise],
@@ -54,7 +59,7 @@ def measured(
     jobs = [(exercise, seed, scales or {}, measure) for exercise in methods.values() for seed in seeds]
     results = iter(runner.map(_run, jobs, label))
     runs = {method: [next(results) for _ in seeds] for method in methods}
-    return {method: {name: np.array([run[name] for run in own]) for name in own[0]} for method, own in runs.items()}
+    return gathered([dict(zip(runs, own, strict=True)) for own in zip(*runs.values(), strict=True)])
 
 
 def rows_of(setting: str, figures: Figures) -> list[Row]:

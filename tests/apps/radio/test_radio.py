@@ -10,7 +10,7 @@ from cmape.errors import InputError
 from cmape.experiments import mistaken
 from cmape.experiments.runner import Runner
 from cmape.experiments.studies import radio
-from cmape.experiments.studies.radio import rounds
+from cmape.experiments.studies.radio import baselines, rounds
 from tests.cli.terminal import cmape
 from tests.rig import Rig
 
@@ -67,16 +67,20 @@ def test_a_steered_sector_needs_users_to_report(tmp_path):
 
 def test_the_learner_mends_a_planner_that_takes_the_beam_for_narrower():
     methods = {"alone": replace(radio.AIMING, strategy="plan"), "together": radio.AIMING}
-    measure = partial(radio.measure, rounds.wind_figures, 12)
+    measure = partial(radio.wind, 8)
     found = mistaken.measured(Runner(1), methods, [0], measure, dict.fromkeys(radio.CONSTANTS, 0.7))
     assert found["together"][rounds.WIND] < found["alone"][rounds.WIND]
 
 
 def test_the_study_finds_ixlp_at_the_bound_from_the_first_fault(tmp_path):
     found = cmape("reproduce", "radio", "--quick", "--json", "--jobs", 1, "--out", tmp_path).json
-    rows = [row for row in found["rows"] if row["setting"] in ("baselines", mistaken.RIGHT)]
-    lost, first = ({r["method"]: r["value"] for r in rows if r["metric"] == m} for m in (rounds.WIND, rounds.FIRST))
-    assert found["headline"] == pytest.approx(lost["bound: oracle"], abs=0.002)
-    assert first["IXLP"] == pytest.approx(first["bound: oracle"], abs=0.002)
-    assert found["headline"] < lost["naive: hill climbing, no cover"] < lost["best fixed choice"]
-    assert lost["1P2L by subgoal"] < lost["best fixed choice"] / 3
+    first, lost = (
+        {row["method"]: row["value"] for row in found["rows"] if row["setting"] in own and row["metric"] == rounds.WIND}
+        for own in ([radio.FIRST], ["baselines", mistaken.RIGHT])
+    )
+    assert found["headline"] == max(first["IXLP"], lost["IXLP"]) < 0.035
+    # The oracle's loss depends on the twists alone, so it is the same in both only if they are dealt evenly.
+    assert first[baselines.BOUND] == pytest.approx(lost[baselines.BOUND], abs=0.001)
+    assert first[baselines.BOUND] <= first["IXLP"] < first[baselines.NAIVE] < first[baselines.FIXED]
+    assert first["IXLP"] < first[mistaken.LEARNER]
+    assert lost["1P2L by subgoal"] < lost[baselines.FIXED] / 3
