@@ -1,9 +1,12 @@
 """When to poll each source of counters, within a budget, and how much its readings move."""
 
+import logging
 import math
 from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple
+
+log = logging.getLogger(__name__)
 
 # The budget holds over every span of this many seconds.
 WINDOW = 10.0
@@ -32,6 +35,12 @@ class Pacer:
         self._polled: dict[str, float] = {}
         # The time and the bits of each poll that still counts.
         self._spent: deque[tuple[float, float]] = deque()
+        self._too_large: set[str] = set()
+
+    def resume(self, now: float, used: float) -> None:
+        """An earlier run's last window took so many bit/s. They count from now, since their times are not known."""
+        if (bits := min(used, self.budget) * WINDOW) > 0:
+            self._spent.append((now, bits))
 
     def take(self, now: float) -> list[str]:
         """The sources to poll now, which count as polled. The one that would soonest miss a whole turn is first."""
@@ -43,6 +52,10 @@ class Pacer:
             bits = self.wishes[name].bits
             if bits > room and self._spent:
                 break
+            if bits > room and name not in self._too_large:
+                self._too_large.add(name)
+                cause = f"one poll of {name} takes more than {WINDOW:g} s of the Channel's budget"
+                log.warning("%s; raise that to %d bit/s or more", cause, math.ceil(bits / WINDOW))
             room -= bits
             self._spent.append((now, bits))
             self._polled[name] = now

@@ -46,9 +46,19 @@ def test_whatever_is_wished_no_window_is_over_budget_and_no_source_starves(first
     assert {name for at, name, _ in found if at > 70} == second.keys()
 
 
-def test_a_poll_too_large_for_a_window_goes_alone_and_is_paid_off():
+def test_a_poll_too_large_for_a_window_goes_alone_and_is_paid_off_with_one_warning(caplog):
     found = polls(paced(100, large=Wish(1, 3000), small=Wish(1, 100)), 0, 80)
     assert [(at, name) for at, name, _ in found] == [(0, "large"), (30, "small"), (40, "large"), (70, "small")]
+    assert [record.getMessage() for record in caplog.records] == [
+        "one poll of large takes more than 10 s of the Channel's budget; raise that to 300 bit/s or more"
+    ]
+
+
+@pytest.mark.parametrize(("used", "times"), [(0, [0, 1, 10, 11]), (50, [0, 10, 11]), (5000, [10, 11])])
+def test_what_an_earlier_run_used_counts_for_one_window(used, times):
+    pacer = paced(100, a=Wish(1, 500))
+    pacer.resume(0, used)
+    assert [at for at, *_ in polls(pacer, 0, 15)] == times
 
 
 def test_polling_stops_with_no_budget_and_goes_on_when_it_is_back():

@@ -3,6 +3,7 @@
 from cmape.errors import InputError
 from cmape.language.documents.scenario import CountersSpec, ScenarioSpec
 from cmape.language.facts import Facts
+from cmape.monitor.pacing import SHORTEST
 
 
 def populate(scenario: ScenarioSpec, facts: Facts, seed: int) -> None:
@@ -22,3 +23,7 @@ def check(facts: Facts) -> None:
     for attribute in ("budget", "entry_bits"):
         if not channels[attribute].data[channels.members[0]] > 0:
             raise InputError(f"a Channel's {attribute} must be above 0")
+    # They are the shipped domain's, and another domain need not have them.
+    intervals = channels.columns.get("intervals")
+    if intervals and min(intervals.data[channels.members[0]], default=0) < SHORTEST:
+        raise InputError(f"a Channel needs one or more intervals of at least {SHORTEST:g} s, and none shorter")

@@ -11,7 +11,7 @@ from cmape.contracts import Observation, Outcome, Report
 from cmape.language.writes import Write
 
 # A measurement is told again only when it has moved by this share, which keeps noise out of the history.
-_NOTABLE = 0.02
+NOTABLE = 0.02
 
 
 class News:
@@ -47,7 +47,7 @@ class News:
 
     def measure(self, type: str, name: str, attribute: str, value: float) -> None:
         last = self._told.get((type, name), {}).get(attribute)
-        if last is None or abs(value - last) > _NOTABLE * last:
+        if last is None or abs(value - last) > NOTABLE * last:
             self.tell(type, name, **{attribute: value})
 
     def hear(self, type: str, name: str, heard: bool) -> None:

@@ -15,7 +15,7 @@ from os_ken.ofproto import ofproto_v1_3 as ofp
 
 from cmape.backends.openflow.channel import Channel
 from cmape.backends.openflow.inventory import PORTS_PROBE
-from cmape.backends.openflow.news import News
+from cmape.backends.openflow.news import NOTABLE, News
 from cmape.backends.openflow.rules import COUNTED
 from cmape.backends.openflow.sampler import SAMPLES, Rates, Sampler
 from cmape.backends.openflow.switches import Switches
@@ -74,6 +74,8 @@ class Poller:
 
     async def run(self) -> None:
         sampler, pacer, news = self._sampler, self._pacer, self._news
+        self._wish()
+        pacer.resume(time.monotonic(), float(self._channel["used"]) * (1 + NOTABLE))
         while True:
             sampler.moved.clear()
             now = time.monotonic()

@@ -21,6 +21,9 @@ class Polls:
         self._pacer, self._volatilities = Pacer(), defaultdict[str, Volatility](Volatility)
         self._next = math.inf
         self._starting: tuple[object, Mapping[str, Sequence[int]]] = (None, {})
+        if self.active:
+            self._pacer.budget, _ = self._wanted()
+            self._pacer.resume(stage.agenda.time, float(stage.facts["Channel"]["used"].array.sum()))
         self.review()
 
     @property

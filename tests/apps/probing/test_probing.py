@@ -9,7 +9,7 @@ from cmape.experiments import mistaken
 from cmape.experiments.episode import Episode
 from cmape.experiments.runner import Runner
 from cmape.experiments.studies import probing
-from cmape.experiments.studies.probing import fixed
+from cmape.experiments.studies.probing import fixed, ipro
 from tests.cli.terminal import cmape
 from tests.rig import Rig
 
@@ -54,10 +54,22 @@ def test_polling_goes_on_after_a_restart_with_a_new_budget(tmp_path):
     assert 0 < rig.believed("Channel", "control", "used") <= 400
 
 
+def test_the_polls_before_a_restart_count_against_the_budget_after_it(tmp_path):
+    rig = ring(tmp_path, WILD, budget=200, intervals=[1]).run(31)
+    assert rig.believed("Channel", "control", "used") == 160
+    rate = rig.believed("Flow", "video", "rate")
+    rig.restart(same_network=False)
+    # A counter tells a rate from its second reading, which without the old polls would come a window sooner.
+    assert rig.run(49).believed("Flow", "video", "rate") == rate
+    assert rig.run(65).believed("Flow", "video", "rate") != rate
+
+
 @pytest.mark.parametrize(
     ("more", "cause"),
     [
         ("objects: {Channel: {control: {budget: 0}}}", "budget must be above 0"),
+        ("objects: {Channel: {control: {intervals: [100ms, 1s]}}}", "intervals of at least 0.5 s"),
+        ("objects: {Channel: {control: {intervals: []}}}", "intervals of at least 0.5 s"),
         ("objects: {Channel: {second: {budget: 1M}}}", "one Channel, but the files have control, second"),
         ("faults: [{kind: counters}]", "probes read the counters of Flow.rate"),
     ],
@@ -72,6 +84,13 @@ def test_the_fixed_baselines_are_what_the_monitor_reads_at_that_interval():
     computed = fixed.polled_every(trace, 5, staggered=False)
     assert np.allclose(computed.believed, trace.believed)
     assert np.allclose(computed.used, trace.used)
+
+
+def test_ipro_learns_to_keep_to_the_budget_of_steady_tables():
+    ones = np.ones((20_000, 1))
+    late = ipro.intervals(fixed.Trace(ones, ones, 6.5 * ones, ones, budget=1), seed=0)[10_000:]
+    assert np.median(late) in (7, 8)
+    assert np.mean(late < 7) < 0.1
 
 
 def test_the_learner_takes_up_the_budget_that_a_misled_planner_leaves():

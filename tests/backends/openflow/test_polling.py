@@ -1,5 +1,6 @@
 """Adaptive probing on real switches."""
 
+import math
 import time
 from contextlib import closing
 
@@ -35,6 +36,7 @@ def test_polls_follow_volatility_within_the_budget_and_failures_wait_for_none(tm
     with closing(Rig(tmp_path, topology=links("A-B", "B-C", "C-D", "D-A", "B-D"), flows=flows)) as rig:
         channel = {"budget": BUDGET, "intervals": [0.5, 1, 2], "review_every": 1.5}
         rig.config |= {"uses": ["routing", "probing"], "objects": {"Channel": {"control": channel}}}
+        rig.config["stale_after"] = WINDOW
         rig.start().send("video")
         rig.flows("video")
 
@@ -46,6 +48,13 @@ def test_polls_follow_volatility_within_the_budget_and_failures_wait_for_none(tm
         rig.until(followed)
         assert rig.get("Probe", "B", "volatility") == 0
         assert rig.get("Channel", "control", "asked") > BUDGET / 2
+        stored = time.monotonic()
+        rig.cycle()
+        rig.stop()
+        # The next run cannot know of polls after the last cycle.
+        polled[:] = [(at, bits) for at, bits in polled if at < stored]
+        restarted = time.monotonic()
+        rig.start().until(lambda: polled[-1][0] > restarted + WINDOW)
         # A switch is asked a moment after the pacer has allowed it.
         windows = [sum(bits for at, bits in polled if end - 0.9 * WINDOW < at <= end) for end, _ in polled]
         assert BUDGET * WINDOW / 2 < max(windows) <= BUDGET * WINDOW
@@ -55,6 +64,9 @@ def test_polls_follow_volatility_within_the_budget_and_failures_wait_for_none(tm
 
         rig.set("Channel", "control", budget=1.0)
         since = time.monotonic()
+        rig.until(lambda: time.monotonic() > since + 1.5 * WINDOW)
+        assert not rig.loop.blind
+        assert {rig.get(type, name, "last_seen") for type, name in (("Node", "A"), ("Link", "A-B"))} == {math.inf}
         for link, way in (("A-B", ["D-A", "C-D"]), ("C-D", ["D-A", "B-D", "B-C"])):
             rig.cabling.set_links([link], False)
             rig.until(lambda way=way: rig.route("video") == [way])

@@ -10,6 +10,7 @@ from cmape.monitor.pacing import WINDOW
 
 Array = NDArray[np.float64]
 ERROR, OVER, LOAD = "error", "time over budget", "mean load / budget"
+INTERVALS = range(1, 11)
 
 
 class Trace(NamedTuple):
@@ -44,15 +45,15 @@ def figures(trace: Trace) -> dict[str, float]:
     }
 
 
-def polled_every(trace: Trace, interval: int, staggered: bool = True) -> Trace:
-    """A reading is the mean of the seconds since the last. Staggered, the probes take turns."""
+def polled_every(trace: Trace, interval: int | NDArray[np.int64], staggered: bool = True) -> Trace:
+    """One interval, or one for each second. A reading is the mean since the last. Staggered, the probes take turns."""
     seconds, probes = np.indices(trace.rates.shape)
-    last = seconds - (seconds - probes * staggered) % interval
-    first = np.maximum(last - interval, 0)
+    polls = (seconds - probes * staggered) % np.reshape(interval, (-1, 1)) == 0
+    last = np.maximum.accumulate(seconds * polls)
+    first = last[np.maximum(last - 1, 0), probes]
     counted = np.vstack([np.zeros_like(trace.rates[0]), trace.rates.cumsum(axis=0)])
-    means = (counted[np.maximum(last, 0), probes] - counted[first, probes]) / np.maximum(last - first, 1)
-    spent = np.where(last == seconds, trace.bits, 0).sum(axis=1)
-    used = np.convolve(spent, np.ones(int(WINDOW)))[: len(spent)] / WINDOW
+    means = (counted[last, probes] - counted[first, probes]) / np.maximum(last - first, 1)
+    used = np.convolve((trace.bits * polls).sum(axis=1), np.ones(int(WINDOW)))[: len(polls)] / WINDOW
     return trace._replace(believed=np.where(last > 0, means, trace.believed[0]), used=used)
 
 

@@ -1,4 +1,4 @@
-# The baseline, after IPro (Castillo, Granville, Ordonez and Caicedo): Q-learning moves one interval for all switches
+# The learner alone, after IPro (Castillo, Granville, Ordonez and Caicedo): it moves one interval for all switches
 # by a second at a time. Nothing holds its polls to the budget.
 apiVersion: cmape/v1
 kind: Config
