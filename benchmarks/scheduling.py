@@ -1,10 +1,10 @@
 """Packet scheduling: the kernels against plain Python, and ten times the grid against one."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from benchmarks._timing import cpu_seconds
 from cmape.apps.scheduling.bursts import Bursts, warm
 from cmape.apps.scheduling.wiring import Fabric
 from tests.apps.scheduling.fabrics import GRID, PLANNER, RULES, TREE, bursty
@@ -14,13 +14,7 @@ ROUNDS, BURSTS, PLAIN_BURSTS = 5, 2000, 40
 
 
 def _per_burst(run: Callable[[], Any], bursts: int, rounds: int = ROUNDS) -> float:
-    """The least CPU seconds in a few rounds."""
-    spent = []
-    for _ in range(rounds):
-        began = time.process_time()
-        run()
-        spent.append(time.process_time() - began)
-    return min(spent) / bursts
+    return cpu_seconds(run, rounds) / bursts
 
 
 def _kernel(fabric: Fabric, rule: str, count: int = BURSTS) -> float:

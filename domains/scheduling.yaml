@@ -35,7 +35,7 @@ spec:
         fabric.scheduler: offer.scheduler
         fabric.weights: offer.weights
         fabric.windows: fabric.windows + 1
-        fabric.review_at: now + fabric.window
+        fabric.review_at: now + max(fabric.window, 1s)
       cost: offer.cost + offer.scheduler.overhead
 
   tasks:

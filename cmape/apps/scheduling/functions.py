@@ -1,24 +1,20 @@
 """The functions that a domain may call."""
 
-import time
 from collections.abc import Sequence
 
 from cmape.apps.scheduling.reading import scheduler_of, setting, slotted
 from cmape.apps.scheduling.schedulers import reach_of
 from cmape.apps.scheduling.types import TYPES, Offer
 from cmape.language.facts import Facts
-from cmape.language.runbook import OutOfTime
+from cmape.language.runbook import require_leisure
 from cmape.language.vocabulary import Function
 
-_AT_LEISURE = 2.0
 # The reach past which there are no more weights to learn.
 _FURTHEST = reach_of("neighbours")
 
 
 def offers(facts: Facts, owner: int, schedulers: Sequence[int]) -> tuple[Offer, ...]:
-    # A kernel cannot be interrupted, so a search that is short of time gives up first, and goes to the worker.
-    if facts.deadline - time.monotonic() < _AT_LEISURE:
-        raise OutOfTime
+    require_leisure(facts)
     from cmape.apps.scheduling import forecast
 
     fabric, fairness, found = slotted(facts, owner).fabric, facts["Fabric"]["fairness"].data[owner], []

@@ -1,11 +1,8 @@
 """The last window's latencies as metrics."""
 
-from collections.abc import Mapping
-
+from cmape.apps.routing.gauges import Series
 from cmape.contracts import Gauge
 from cmape.language.facts import Facts
-
-Series = Mapping[tuple[str, ...], float]
 
 
 def _of_fabric(facts: Facts, **attributes: str) -> Series:

@@ -1,8 +1,8 @@
 """The seed of a simulation's bursts, and the checks of what the files declare."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
+from cmape.apps.routing.bookings import missing_link
 from cmape.apps.scheduling.reading import check_limits
 from cmape.apps.scheduling.schedulers import FEATURES, reach_of
 from cmape.errors import InputError
@@ -50,13 +50,11 @@ def _scheduler_faults(facts: Facts) -> Iterator[str]:
 
 
 def _route_faults(facts: Facts) -> Iterator[str]:
-    flows, links, nodes = facts["Flow"], facts["Link"], facts["Node"].names
+    flows = facts["Flow"]
     for id in flows.members:
         flow = f"Flow {flows.names[id]!r}"
         if flows["igp"].data[id]:
             yield f"{flow} has no route to schedule on, since routers forward it; leave `forwarding: igp` out"
         for path in flows["paths"].data[id]:
-            for hop, (tail, head) in enumerate(pairwise(path.nodes)):
-                ends = {links[end].data[link] for link in path.links[hop : hop + 1] for end in "ab"}
-                if ends != {tail, head}:
-                    yield f"{flow} is routed from {nodes[tail]} to {nodes[head]}, but its path has no link between them"
+            if cause := missing_link(facts, path):
+                yield f"{flow} has a route over a missing link: {cause}"

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from cmape.apps.scheduling.bursts import Bursts, Outcomes, outcomes_of
 from cmape.apps.scheduling.schedulers import weights_of
 from cmape.apps.scheduling.switching import (
-    BY_SCORE,
     FIGURES,
     ONE_SLOT,
     age_of,
@@ -48,7 +47,7 @@ class Stepper:
         self.ended = np.zeros(count, bool)
         self._first, self._memory = first[self.ports], bursts.memory(count)
         self._weights = np.array(weights_of({"age": 1}))
-        self._choices = np.full((count, len(first) - 1), BY_SCORE, np.uint32)
+        self._choices = np.tile(bursts.wiring.first_queue[:-1], (count, 1))
         for memory, arrivals, salt in zip(self._memory, bursts.arrivals, bursts.salts, strict=True):
             reset(bursts.wiring, memory, arrivals, salt)
 
@@ -59,12 +58,15 @@ class Stepper:
         return seen
 
     def step(self, actions: NDArray[np.int64]) -> Floats:
-        """Serves, by burst and asked port, the port's queue of that number. Gives the rewards in the same shape."""
+        """Serves, by burst and asked port, the port's queue of that number. Gives the rewards, by burst and port.
+
+        Ports with one queue earn too. Without them, it would pay to hold a far packet back, and serve it older.
+        """
         self._choices[:, self.ports] = self._first + actions
         bursts, rewards = self._bursts, np.zeros(self._choices.shape)
         _advance(bursts.wiring, self._weights, self._memory, bursts.arrivals, self._choices, rewards, self.ended)
         self.slot += 1
-        return rewards[:, self.ports]
+        return rewards
 
     @property
     def running(self) -> bool:
@@ -100,7 +102,7 @@ def _advance(
         state = state_of(wiring, memory[burst])
         for port in range(len(wiring.width)):
             chosen, largest = choices[burst, port], 0
-            if chosen == BY_SCORE or not quota(wiring, port, slot_of(state)):
+            if not quota(wiring, port, slot_of(state)):
                 continue
             sent = state.head[chosen]
             for queue in range(*queues_of(wiring, port)):

@@ -1,6 +1,5 @@
 """A scenario's packet scheduling as a Gymnasium environment, with the state, actions and reward of Kwon et al."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +8,11 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from cmape import assembly
 from cmape.apps.scheduling.bursts import Bursts
 from cmape.apps.scheduling.reading import slotted
 from cmape.apps.scheduling.stepping import LENGTH, SEEN, Flags, Singles, Stepper
 from cmape.errors import InputError
-from cmape.experiments.simulate import Simulation
+from cmape.experiments.simulate import opened
 
 _HIGHEST = 2.0**24
 
@@ -26,10 +24,7 @@ class SchedulingEnv(gymnasium.Env[Singles, NDArray[np.int64]]):
     """
 
     def __init__(self, scenario: str | Path = "scheduling") -> None:
-        setup = assembly.load(Path(scenario))
-        if not any(app.name == "scheduling" for app in setup.apps):
-            raise InputError(f"{scenario} does not say `uses: [scheduling]`")
-        with closing(Simulation(setup)) as simulation:
+        with opened(scenario, "scheduling") as simulation:
             facts = simulation.loop.facts
             self._fabric = slotted(facts, facts["Fabric"].members[0]).fabric
         layout = Stepper(Bursts.draw(self._fabric, 1, 0))
@@ -52,13 +47,13 @@ class SchedulingEnv(gymnasium.Env[Singles, NDArray[np.int64]]):
         return self._observe(self._stepper), {"action_mask": self.action_masks()}
 
     def step(self, action: NDArray[np.int64]) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
-        """The reward is the sum of `info["rewards"]`, which is by port. The last step's `info` has the figures."""
+        """The reward is that of all ports, and `info["rewards"]` has the asked ones'. The last `info` has figures."""
         if not (stepper := self._stepper):
             raise gymnasium.error.ResetNeeded("call reset() to begin an episode")
         if not self.action_space.contains(action := np.asarray(action)):
             raise InputError(f"an action has a whole number from 0 up to below each of {self._sizes.tolist()}")
         rewards, observation = stepper.step(action[None])[0], self._observe(stepper)
-        info: dict[str, Any] = {"action_mask": self.action_masks(), "rewards": rewards}
+        info: dict[str, Any] = {"action_mask": self.action_masks(), "rewards": rewards[stepper.ports]}
         ended, over = bool(stepper.ended[0]), not stepper.running
         if over:
             found, self._stepper = stepper.outcomes(), None

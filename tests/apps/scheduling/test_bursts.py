@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from cmape.apps.scheduling.bursts import Bursts
 from cmape.apps.scheduling.schedulers import FEATURES, Scheduler
-from cmape.apps.scheduling.stepping import Stepper
+from cmape.apps.scheduling.stepping import LENGTH, Stepper
 from cmape.apps.scheduling.tuning import tune
 from cmape.apps.scheduling.wiring import Fabric, Route
 from cmape.experiments.studies.scheduling import setting
@@ -111,3 +111,12 @@ def test_rewards_are_the_papers():
     assert stepper.step(np.array([[0], [1]])).tolist() == [[2 - 4], [4 - 2]]
     assert stepper.observe()[1].tolist() == [[1, 2, 2, 9], [0, 0, 0, 0]]
     assert stepper.step(np.array([[0], [1]])).tolist() == [[8 - 5], [-81]]
+
+
+def test_ports_with_one_queue_earn_too_so_holding_the_far_packet_back_does_not_pay():
+    stepper, earned = Stepper(Bursts.draw(setting.FIXED[setting.CHAIN], 2, 0)), 0.0
+    while stepper.running:
+        far, near = stepper.observe()[:, [list(own) for own in stepper.queues], LENGTH].transpose(2, 0, 1) > 0
+        earned += 0.99**stepper.slot * stepper.step(np.array([~far[0], near[1]], int)).sum(axis=1)
+    assert stepper.outcomes().latency.tolist() == [5, 6]
+    assert earned[0] > earned[1]

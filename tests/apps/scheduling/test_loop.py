@@ -80,6 +80,11 @@ def test_each_window_gets_one_change_and_other_bursts(tmp_path):
     assert [name for (name,), on in used.items() if on] == [rig.true("Fabric", "switches", "scheduler")] != ["fifo"]
 
 
+def test_a_window_lasts_a_second_at_least(tmp_path):
+    rig = fork(tmp_path, "objects: {Fabric: {switches: {window: 0, sees: port}}}").run(2.5)
+    assert rig.story() == [(at, "done", "install") for at in (0, 1, 2)]
+
+
 def test_a_scheduler_is_replaced_at_once_when_the_switches_lose_sight_of_what_it_needs(tmp_path):
     keen = "objects: {Scheduler: {rollouts: {overhead: -1}}}"
     rig = fork(tmp_path, keen, {"events": [{"at": 10, "for": {"fabric": "Fabric"}, "set": {"sees": "'port'"}}]}).run(9)
@@ -99,7 +104,7 @@ def test_no_packet_crosses_a_dead_switch(tmp_path):
 @pytest.mark.parametrize(
     ("more", "message"),
     [
-        ("objects: {Flow: {far: {paths: [{nodes: [A, D], links: [A-B], share: 1}]}}}", "from A to D, but its path has"),
+        ("objects: {Flow: {far: {paths: [{nodes: [A, D], links: [A-B], share: 1}]}}}", "from A to D, and the link A-B"),
         ("objects: {Fabric: {switches: {sees: neighbors}}}", "did you mean 'neighbours'"),
         ("objects: {Fabric: {switches: {slots: 0}}}", "slots: 0, which must be from 1"),
         ("objects: {Fabric: {mine: {}}}", "one Fabric, 'switches'"),

@@ -24,9 +24,13 @@ class Trained(NamedTuple):
 
 
 class Agent:
-    """It decides for some of a stepper's ports, whose choices make up its action."""
+    """It decides for some of a stepper's ports, whose choices make up its action.
 
-    def __init__(self, stepper: Stepper, places: Sequence[int], course: Course, seed: int) -> None:
+    It earns their rewards or, as the `single` agent, those of all ports.
+    """
+
+    def __init__(self, stepper: Stepper, places: Sequence[int], single: bool, course: Course, seed: int) -> None:
+        self.paid_by = slice(None) if single else stepper.ports[list(places)]
         self.places, self._sizes = list(places), tuple(stepper.sizes[list(places)])
         self._queues = [queue for place in places for queue in stepper.queues[place]]
         copied = course.target_every * course.updates
@@ -50,7 +54,7 @@ def play(stepper: Stepper, agents: Sequence[Agent], epsilon: float, remember: bo
             choices[live[:, None], agent.places] = agent.choices(action)
         rewards, seen = stepper.step(choices)[live], stepper.observe()
         for agent, view, action in zip(agents, views, actions, strict=True) if remember else ():
-            reward = rewards[:, agent.places].sum(axis=1)
+            reward = rewards[:, agent.paid_by].sum(axis=1)
             agent.learner.replay.extend(Transition(view, action, reward, agent.view(seen[live]), stepper.ended[live]))
     return stepper.outcomes()
 
@@ -61,7 +65,7 @@ def train(fabric: Fabric, single: bool, course: Course, seed: int, held_out: int
     teams: dict[object, list[int]] = {}
     for place, port in enumerate(judge.ports):
         teams.setdefault(single or fabric.ports[port].switch, []).append(place)
-    agents = [Agent(judge, places, course, 100 * seed + number) for number, places in enumerate(teams.values())]
+    agents = [Agent(judge, own, single, course, 100 * seed + number) for number, own in enumerate(teams.values())]
     curve = []
     for played in range(0, course.episodes, TOGETHER):
         trained = played - course.random
