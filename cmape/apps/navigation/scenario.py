@@ -16,7 +16,7 @@ def check(facts: Facts) -> None:
     import networkx as nx
 
     senders, links = facts["Sender"], facts["Link"]
-    if not senders.members:
+    if links.members and not senders.members:
         log.warning("navigation steers the flows of Sender objects, and none is declared; `flows` are only their load")
     islands = nx.utils.UnionFind()
     for link in links.members:
