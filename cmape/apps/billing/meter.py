@@ -188,7 +188,8 @@ class Meter:
     def _slice_of(self, name: str, usage: Usage) -> int:
         """Its id, or 0 if it is gone or the name is now another tenant's."""
         slices = self._facts["Slice"]
-        return id if (id := slices.find(name)) and slices["tenant"].data[id] == usage.tenant else 0
+        id = slices.find(name)
+        return id if slices["tenant"].data[id] == usage.tenant else 0
 
     def _end_of(self, id: int) -> int:
         slices = self._facts["Slice"]
