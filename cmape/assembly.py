@@ -18,7 +18,7 @@ from cmape.contracts import App, Backend, Change, Learner, Start
 from cmape.errors import InputError
 from cmape.execute.executor import Executor
 from cmape.execute.reconciler import RECONCILE
-from cmape.knowledge.batch import Stored, Version
+from cmape.knowledge.batch import Stored, Version, kept_under
 from cmape.knowledge.ledger import Ledger
 from cmape.knowledge.recording import Recorder
 from cmape.language import codec
@@ -78,9 +78,7 @@ def load(config: Path | None, scenario: Path | None = None, seed: int | None = N
     domain, apps, policy, sources = rules(spec, backend.uses, asked)
     declared = domain.facts()
     backend.declare(domain, apps, declared, spec.objects)
-    for app in apps:
-        if app.check:
-            app.check(declared)
+    check_objects(apps, declared)
     mode = spec.mode or ("auto" if backend.simulated else "shadow")
     return Setup(spec, seed, mode, domain, apps, policy, backend, inventory_of(declared), sources)
 
@@ -147,6 +145,13 @@ def check_policy(domain: Domain, documents: Sequence[Document[Any]]) -> Policy:
     return policy
 
 
+def check_objects(apps: Sequence[App], facts: Facts) -> None:
+    """Lets each app refuse the objects that files declare."""
+    for app in apps:
+        if app.check:
+            app.check(facts)
+
+
 def new_learner(intent: Intent) -> Learner:
     """A blank learner for an intent that has `learning`."""
     assert intent.learning is not None
@@ -178,21 +183,10 @@ def start(
     ledger = Ledger(knowledge, stored, config.retention, now)
     ledger.batch.versions = now, [Version(source.path, source.digest, source.text) for source in setup.sources]
     facts, edits = _facts(setup, stored, ledger)
-    memory = {k.removeprefix(BACKEND_MEMORY): v for k, v in stored.memory.items() if k.startswith(BACKEND_MEMORY)}
+    memory = kept_under(BACKEND_MEMORY, stored.memory)
     inbox = Inbox() if inbox is None else inbox
     backend.attach(Start(now, setup.seed, domain, setup.apps, facts, edits, memory, inbox.wake, setup.mode == "shadow"))
-
-    longest = max((guard.spec.at_most.per or 0.0 for guard in policy.guards if guard.spec.at_most), default=0.0)
-    limited = {
-        name
-        for g in policy.guards
-        if g.spec.at_most and g.spec.at_most.per
-        for name in g.spec.intents or policy.intents
-    }
-    since = now - longest - config.approve_within
-    earlier = [
-        c for name in limited if knowledge for c in knowledge.changes(intent=str(name), since=since, limit=10_000)
-    ]
+    earlier = _rate_limited(policy, knowledge, now - config.approve_within) if knowledge else []
     loop = assemble(setup, stored, ledger, facts, inbox, worker, earlier)
     if knowledge:
         recipe = Recipe.of(domain, setup.apps, policy, setup.sources)
@@ -200,6 +194,14 @@ def start(
         capture = partial(checkpoint.capture, loop, about, (BACKEND_MEMORY, _INVENTORY))
         loop.recorder = Recorder(ledger, capture, config.retention)
     return loop
+
+
+def _rate_limited(policy: Policy, knowledge: KnowledgeBase, oldest: float) -> list[Change]:
+    """The stored changes that may still count towards a guard's rate. No open proposal is from before `oldest`."""
+    rates = [(g.spec.at_most.per, g.spec.intents) for g in policy.guards if g.spec.at_most and g.spec.at_most.per]
+    since = oldest - max((per for per, _ in rates), default=0.0)
+    names = {str(name) for _, intents in rates for name in intents or policy.intents}
+    return [change for name in names for change in knowledge.changes(intent=name, since=since, limit=10_000)]
 
 
 def assemble(

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from cmape.contracts import App
 from cmape.errors import InputError, unknown
 from cmape.language.documents.config import ConfigSpec
-from cmape.language.documents.files import Document, documents_in, of_kind, the_one
+from cmape.language.documents.files import Document, check_unique, documents_in, of_kind, the_one
 from cmape.language.documents.runbooks import DomainSpec
 from cmape.language.documents.text import Source, place_of
 from cmape.language.domain import Domain
@@ -93,11 +93,8 @@ def runbooks(
     A name in `uses` brings in the app and the domain of that name. The domain is looked for among the documents,
     then among `others`, then among the shipped ones.
     """
-    own: dict[str, Document[DomainSpec]] = {}
-    for document in documents:
-        if (first := own.setdefault(document.name, document)) is not document:
-            cause = f"a second Domain named {str(document.name)!r}; the first is at {first.place}"
-            raise InputError(cause, document.place)
+    check_unique(documents)
+    own = {document.name: document for document in documents}
     found_apps: dict[str, App] = {}
     ordered: dict[str, Document[DomainSpec]] = {}
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from cmape import assembly, catalogue
 from cmape.backends.simulated.backend import SimulatedBackend
-from cmape.contracts import App
 from cmape.errors import InputError, Place
 from cmape.language import hddl
 from cmape.language.documents.config import ConfigSpec
@@ -20,7 +19,6 @@ from cmape.language.documents.runbooks import DomainSpec
 from cmape.language.documents.secrets import check_no_secret_is_kept
 from cmape.language.documents.servers import ServerSpec
 from cmape.language.domain import Domain
-from cmape.language.facts import Facts
 from cmape.language.hddl.files import errors_in
 from cmape.language.objects import Objects
 from cmape.language.reversal import bad_undos
@@ -156,7 +154,7 @@ class _Check:
         documents = self._workspace.documents(file)
         if not claimed and (domains := of_kind(documents, DomainSpec)):
             domain, used = self._workspace.runbooks(domains, near=self._near(file))
-            _ask(used, domain.facts())
+            assembly.check_objects(used, domain.facts())
             self._note(domain, [file])
         kinds = ["Problem"] if claimed else ["Problem", "Scenario"]
         parts = [[document] for document in documents if document.kind in kinds]
@@ -221,7 +219,7 @@ class _Check:
             if document.kind == "Problem":
                 domain, used = compile(apps)
                 facts, body = domain.problem(document.spec)
-                _ask(used, facts)
+                assembly.check_objects(used, facts)
                 if document.spec.expect is not None:
                     failure = failure_of(domain, facts, body, document.spec)
                     self.tests[document.place] = Test(str(document.name), document.source.path, failure)
@@ -231,7 +229,7 @@ class _Check:
                 company = [*catalogue.shipped_domains(asked), *domains]
                 domain, used = self._workspace.runbooks(company, [*apps, *backend.uses], near)
                 backend.declare(domain, used, facts := domain.facts(), objects)
-                _ask(used, facts)
+                assembly.check_objects(used, facts)
         if policy := [document for document in documents if document.kind in POLICIES]:
             elsewhere = {intent.name for intent in self._workspace.readable("Intent", peers)}
             assembly.check_policy(compile(apps).domain, [_without(elsewhere, document) for document in policy])
@@ -247,13 +245,6 @@ def _check_without_secrets(server: ServerSpec) -> None:
     headers_of(server.model_copy(update={"headers": plain, "password": None}))
     if server.ca:
         trust_of(server)
-
-
-def _ask(apps: Iterable[App], facts: Facts) -> None:
-    """Lets each app refuse the objects that files declare."""
-    for app in apps:
-        if app.check:
-            app.check(facts)
 
 
 def _nearest(domains: Domains) -> Domains:

@@ -12,11 +12,11 @@ import orjson
 
 from cmape.analyze.baselines import baselines_of
 from cmape.analyze.damping import Damping
-from cmape.analyze.subjects import subjects_of
 from cmape.analyze.tracker import MEMORY, Tracker
 from cmape.analyze.updates import Updater
 from cmape.contracts import OPEN, Change, Setback, Violation
 from cmape.errors import InputError
+from cmape.knowledge.batch import kept_under
 from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
 from cmape.language.facts import Delta, Facts
@@ -47,18 +47,17 @@ class Analyzer:
         self._blocked: dict[int, list[Violation]] = {}
         self._served: set[str] = set()
         self._began_this_turn = self._postponed = False
-        for key, saved in memory.items():
-            if key.startswith(MEMORY):
-                name, *subject = orjson.loads(key.removeprefix(MEMORY))
-                if name not in self.trackers or not self.trackers[name].recall(subject, saved):
-                    ledger.remember(key, None)
+        for key, saved in kept_under(MEMORY, memory).items():
+            name, *subject = orjson.loads(key)
+            if name not in self.trackers or not self.trackers[name].recall(subject, saved):
+                ledger.remember(MEMORY + key, None)
         for change in changes:
             if tracker := self.trackers.get(change.intent):
-                for subject in subjects_of(change):
+                for subject in change.subjects:
                     tracker.changes[subject] = change
                     if (binding := tracker.intent.selection.find(facts, subject)) is not None:
                         tracker.open(binding, change.at)
-                if change.decision.get("together"):
+                if change.together:
                     tracker.let_go(change)
 
     def notice(self, delta: Delta) -> None:
@@ -93,15 +92,15 @@ class Analyzer:
                 continue
             if change.progress.get("overruled"):
                 why = f"held back: {change.by} took back change {change.id}"
-                for subject in subjects_of(change):
+                for subject in change.subjects:
                     self._damping.hold((change.intent, *subject), _HOLD_WHEN_OVERRULED, why)
             if change.status not in OPEN:
-                for subject in subjects_of(change):
+                for subject in change.subjects:
                     tracker.ended(change, subject, now)
                 self._unjudged.append(change)
                 if change.status == "done":
                     self._damping.done(change, now)
-            elif change.decision.get("together"):
+            elif change.together:
                 tracker.let_go(change)
         # Plans were ruled out on predictions, which may not have come true.
         if predicted := {column for change in moved for column in self._predicted(change)}:
@@ -129,7 +128,7 @@ class Analyzer:
                 yield from (fields[name].number for name in write.values if name in fields)
 
     def _judge(self, change: Change) -> None:
-        broken = [subject for subject in subjects_of(change) if self.trackers[change.intent].judge(change, subject)]
+        broken = [subject for subject in change.subjects if self.trackers[change.intent].judge(change, subject)]
         if broken and change.status == "done" and not change.decision.get("otherwise"):
             change.reason = change.reason or "its intent is still broken"
             self._ledger.change(change)
@@ -193,7 +192,7 @@ class Analyzer:
 
     def attempted_together(self, group: Sequence[Violation], change: Change | None) -> None:
         """Those that the change is not for stay ready, and come next on their own."""
-        served = set(subjects_of(change)) if change else ()
+        served = set(change.subjects) if change else ()
         for violation in group:
             if change and violation.subject in served:
                 self.attempted(violation, change)

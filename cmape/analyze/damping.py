@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from cmape.analyze.subjects import subjects_of
 from cmape.contracts import Change, Order, Violation, objects_written
+from cmape.knowledge.batch import kept_under
 from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
 from cmape.network.units import show_duration
@@ -55,9 +55,7 @@ class Damping:
         self._ledger = ledger
         # Until when, for how long, and why.
         self._holds: dict[Actor, tuple[float, float, str]] = {
-            tuple(orjson.loads(key.removeprefix(MEMORY))): tuple(hold)
-            for key, hold in memory.items()
-            if key.startswith(MEMORY)
+            tuple(orjson.loads(actor)): tuple(hold) for actor, hold in kept_under(MEMORY, memory).items()
         }
         self._times: dict[Actor, list[float]] = {}
         self._fights: dict[Actor, list[float]] = {}
@@ -81,8 +79,8 @@ class Damping:
     def done(self, change: Change, now: float) -> None:
         orders = [order for wave in change.waves for order in wave.orders]
         overwritten: dict[Actor, None] = {}
-        if change.decision.get("together"):
-            for subject, order in zip(subjects_of(change), orders, strict=False):
+        if change.together:
+            for subject, order in zip(change.subjects, orders, strict=False):
                 if order.result == "done":
                     overwritten |= self._done((change.intent, *subject), [order], now, None)
         else:

@@ -6,7 +6,6 @@ from typing import Any
 
 import orjson
 
-from cmape.analyze.subjects import subjects_of
 from cmape.clock import Agenda, Watch
 from cmape.contracts import Change, Setback, Violation
 from cmape.errors import InputError
@@ -19,18 +18,11 @@ MEMORY = "violation/"
 # The most seconds before the next try.
 _AFTER_FAILURES, _AFTER_NO_PLAN, _AFTER_REFUSALS = 300.0, 8.0, 60.0
 _TRIED_KEPT = 8
-_CARRIED: tuple[str, ...] = (
-    "since",
-    "attempts",
-    "tried",
-    "gave_up",
-    "recorded",
-    "why",
-    "not_before",
-    "quiet_since",
-    "told",
+# The fields of a violation in a checkpoint, in their order there.
+_CARRIED = (
+    *("since", "attempts", "tried", "gave_up", "recorded", "why"),
+    *("not_before", "quiet_since", "told", "failures", "setbacks", "contested"),
 )
-_CARRIED += ("failures", "setbacks", "contested")
 
 
 def _back_off(count: int, most: float) -> float:
@@ -188,7 +180,7 @@ class Tracker:
     def let_go(self, change: Change) -> None:
         """Those objects of a running change for many whose steps are done can be planned for again."""
         busy = {name for _, name in change.progress.get("owned", ())}
-        for subject in subjects_of(change):
+        for subject in change.subjects:
             if subject[0] not in busy:
                 self.judge(change, subject)
 
@@ -237,7 +229,7 @@ class Tracker:
         if change.decision.get("otherwise"):
             ran = (order for wave in change.waves for order in wave.orders if order.result != "failed")
             violation.gave_up = change.status in ("done", "failed") or any(not order.repeatable for order in ran)
-        elif change.attempted and not change.decision.get("together"):
+        elif change.attempted and not change.together:
             fingerprint = change.progress.get("fingerprint") or change.plan.fingerprint
             violation.tried = [*(key for key in violation.tried if key != fingerprint), fingerprint][-_TRIED_KEPT:]
         self._failed(violation, now, counts=change.attempted)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -147,6 +147,21 @@ class Change:
     decision: dict[str, Any] = field(default_factory=dict)
     progress: Progress = field(default_factory=Progress)
     waves: list[Wave] = field(default_factory=list)
+
+    @property
+    def together(self) -> bool:
+        """Whether it serves many violations at once. Then `subject` has the one object of each."""
+        return bool(self.decision.get("together"))
+
+    @property
+    def subjects(self) -> list[tuple[str, ...]]:
+        """The subject of each violation that it is for."""
+        return [(name,) for name in self.subject] if self.together else [tuple(self.subject)]
+
+    @property
+    def forward_orders(self) -> Iterator[Order]:
+        """Its orders so far, without those that take a wave back."""
+        return (order for wave in self.waves if wave.undoes is None for order in wave.orders)
 
     @property
     def steps_done(self) -> list[Step]:

@@ -89,7 +89,7 @@ class Dossiers:
     def _after(self, change: Change) -> dict[str, Any]:
         facts, intent, witness = self._facts, self._intents[change.intent], self.witness(change.intent)
         seen = [intent.selection.find(facts, subject) for subject, *_ in change.decision["broken"]]
-        if change.decision.get("together"):
+        if change.together:
             table = facts[intent.selection.types[0]]
             bindings: list[Binding] = [(id,) for id in map(table.find, change.subject) if id]
         else:
@@ -103,10 +103,9 @@ class Dossiers:
 
     def _effects(self, change: Change) -> list[list[Any]]:
         """What the first steps were to do to observed attributes: the object, the attribute, predicted and observed."""
-        orders = islice((order for wave in change.waves if wave.undoes is None for order in wave.orders), _EFFECTS)
         effects = {
             (write.type, write.name, name): [write.values[name], value]
-            for order in orders
+            for order in islice(change.forward_orders, _EFFECTS)
             for write in part_of(self._facts, order.writes, "observed")
             if write.op == "set"
             for name, value in undo.current(self._facts, write).items()

@@ -80,9 +80,8 @@ class Gate:
         level: Amounts = {}
         kept = facts.mark()
         while position < len(steps):
-            if (site := steps[position].site) is not None:
-                wait, variables = self._domain.ground_wait(facts, site, steps[position].args)
-                wait.assume(facts, *variables)
+            if steps[position].site is not None:
+                self._domain.rehearse(facts, *steps[position])
                 position += 1
                 continue
             draft = self._cutter.cut(steps, position, invariants, record=not position)

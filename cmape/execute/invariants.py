@@ -123,15 +123,18 @@ class Invariants:
         return bool(guard.never.call(facts, *binding, olds))
 
 
+def _read_by(guards: Sequence[Guard], facts: Facts) -> set[Column]:
+    parts = [part for guard in guards for part in (guard.where, guard.never) if part]
+    read = {facts.columns[number] for part in parts for number in part.needs.columns}
+    return read | {facts[type].exists for guard in guards for type in guard.selection.types}
+
+
 class AnySubset(Invariants):
     """Follows one wave of steps that stand alone, of which any may land without the others."""
 
     def __init__(self, facts: Facts, guards: Sequence[Guard], booked_columns: Collection[int]) -> None:
         super().__init__(facts, guards, booked_columns)
-        parts = [part for guard in self._guards for part in (guard.where, guard.never) if part]
-        read = {facts.columns[number] for part in parts for number in part.needs.columns}
-        read.update(facts[type].exists for guard in self._guards for type in guard.selection.types)
-        self._plain = {column for column in read if column.field.number not in booked_columns}
+        self._plain = {column for column in _read_by(self._guards, facts) if column.field.number not in booked_columns}
         # For a column that guards read only of their own object: which guards. The rest need tracing back.
         self._readers: dict[Column, set[int]] = {
             column: set() for column in self._plain if column is not column.table.exists
@@ -185,11 +188,8 @@ class AnySubset(Invariants):
 
     def _unread(self, numbers: Iterable[int]) -> set[Column]:
         """The columns of the types of which these guards read nothing."""
-        facts, guards = self._facts, [self._guards[number] for number in numbers]
-        parts = [part for guard in guards for part in (guard.where, guard.never) if part]
-        read = {facts.columns[number].table for part in parts for number in part.needs.columns}
-        read.update(facts[type] for guard in guards for type in guard.selection.types)
-        return {column for column in facts.columns if column.table not in read}
+        read = {column.table for column in _read_by([self._guards[number] for number in numbers], self._facts)}
+        return {column for column in self._facts.columns if column.table not in read}
 
     def _true_among(self, keys: Iterable[Key]) -> set[Key]:
         """One that cannot be evaluated counts as true."""

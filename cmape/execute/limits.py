@@ -56,7 +56,7 @@ class Limits:
 
     def count(self, change: Change, now: float, objects: int, again: bool = False) -> None:
         """A change for many objects together counts as one for each. With `again`, only its objects count."""
-        changes = 0 if again else len(change.subject) if change.decision.get("together") else 1
+        changes = 0 if again else len(change.subject) if change.together else 1
         for guard in self._guards:
             if guard.name in self._rates and guard.applies(change.intent, now):
                 self._rates[guard.name].add(now, changes, objects)

@@ -8,10 +8,9 @@ from cmape.contracts import Change, Plan, Step
 from cmape.knowledge.ledger import Ledger, log
 from cmape.language import codec
 from cmape.language.domain import Domain
-from cmape.network.units import show_duration, show_rate
+from cmape.language.witness import in_words, unit_of
 
 _STEPS_SHOWN, _STEP_WIDTH = 2, 110
-_UNITS = {"rate": show_rate, "duration": show_duration}
 _PREFIXES = {"proposed": "awaits approval: ", "shadowed": "would do: ", "refused": "refused: "}
 
 
@@ -26,7 +25,7 @@ def _with_units(step: Step, domain: Domain | None) -> Sequence[Any]:
     if domain is None:
         return step.args
     pairs = zip(domain.actions[step.action].params.values(), step.args, strict=True)
-    return [_UNITS[type.kind](arg) if type.kind in _UNITS and isinstance(arg, float) else arg for type, arg in pairs]
+    return [in_words(arg, type.kind) if unit_of(type) and isinstance(arg, float) else arg for type, arg in pairs]
 
 
 def _say(change: Change, ledger: Ledger, words: str, level: int = logging.INFO) -> None:
@@ -70,5 +69,5 @@ def ended(change: Change, ledger: Ledger) -> None:
 
 
 def _title(change: Change) -> str:
-    subject = [f"{len(change.subject)} together"] if change.decision.get("together") else change.subject
+    subject = [f"{len(change.subject)} together"] if change.together else change.subject
     return f"#{change.id} {codec.show_call(change.intent, subject) if subject else change.intent}"

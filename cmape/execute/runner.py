@@ -285,7 +285,7 @@ class Runner:
             del progress["undoing"]
             self._stall(run, now)
             return
-        done = sum(order.result == "done" for wave in run.change.waves if wave.undoes is None for order in wave.orders)
+        done = sum(order.result == "done" for order in run.change.forward_orders)
         if done:
             reason = f"{progress.pop('undoing')}; {done} of its {len(run.change.plan.steps)} steps stay"
             self._journal.end(run, "done", reason, now)

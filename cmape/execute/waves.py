@@ -121,9 +121,7 @@ class Cutter:
         undo = None
         if action.undo is not None:
             target = action.undo.target
-            undo = Step(
-                target.name, codec.encode_all(facts, target.params.values(), action.undo.arguments(facts, *args))
-            )
+            undo = Step(target.name, target.encode(facts, action.undo.arguments(facts, *args)))
         cost = action.effect.run(facts, args)
         if cost is None:
             raise Unfit(f"the precondition of {codec.show_call(step.action, step.args)} no longer holds")

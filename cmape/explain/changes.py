@@ -73,9 +73,7 @@ def _guards(change: Change) -> Iterator[Json]:
 
 def _outcome(change: Change, chosen: Json, reward: float | None, predicted: Mapping[str, Any]) -> Json:
     after = change.decision.get("after")
-    results: Counter[str] = Counter(
-        order.result or "in flight" for wave in change.waves if wave.undoes is None for order in wave.orders
-    )
+    results: Counter[str] = Counter(order.result or "in flight" for order in change.forward_orders)
     if (left := len(change.plan.actions) - results.total()) > 0:
         results["not run"] = left
     rewards = {"predicted": chosen["predicted"], "learned": chosen["learned"], "observed": reward}

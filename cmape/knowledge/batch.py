@@ -11,6 +11,11 @@ from cmape.language.writes import Write
 LAGGING = "lagging"
 
 
+def kept_under(prefix: str, memory: Mapping[str, Any]) -> dict[str, Any]:
+    """The entries of the memory whose keys start with a prefix, by the rest of their keys."""
+    return {key.removeprefix(prefix): value for key, value in memory.items() if key.startswith(prefix)}
+
+
 class Version(NamedTuple):
     """The text of a domain, policy or other document file, known by its SHA-256."""
 

@@ -87,6 +87,15 @@ class Domain:
         found = self.waits[site]
         return found, codec.decode_all(facts, list(found.params.values()), args)
 
+    def rehearse(self, facts: Facts, action: str, args: Sequence[Any], site: str | None) -> float | None:
+        """Writes what a step leads to, and gives its cost: None if it does not apply. A wait is taken to come true."""
+        if site is None:
+            found, variables = self.ground(facts, action, args)
+            return found.effect.run(facts, variables)
+        wait, variables = self.ground_wait(facts, site, args)
+        wait.assume(facts, *variables)
+        return 0.0
+
     def problem(self, spec: ProblemSpec) -> tuple[Facts, Body]:
         facts = self.facts(spec.objects, now=spec.now)
         scope = replace(self.scope, known=facts, bare_names=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cmape.errors import InputError, unknown
-from cmape.language.documents.files import Document, beside, of_kind
+from cmape.language.documents.files import Document, beside, check_unique, of_kind
 from cmape.language.documents.policies import STRATEGY_NAMES, GuardSpec, IntentSpec, LearnSpec
 from cmape.language.documents.text import place_of
 from cmape.language.domain import Domain
@@ -93,11 +93,7 @@ class Policy:
 
 
 def compile_policy(domain: Domain, documents: Sequence[Document[Any]]) -> Policy:
-    seen: dict[tuple[str, str], Document[Any]] = {}
-    for document in documents:
-        if (first := seen.setdefault((document.kind, document.name), document)) is not document:
-            cause = f"a second {document.kind} named {str(document.name)!r}; the first is at {first.place}"
-            raise InputError(cause, document.place)
+    check_unique(documents)
     ranked = sorted(of_kind(documents, IntentSpec), key=lambda document: -document.spec.priority)
     intents = {str(each.name): _intent(domain, str(each.name), each.description, each.spec) for each in ranked}
     guards = [_guard(domain, document) for document in of_kind(documents, GuardSpec)]

@@ -135,10 +135,8 @@ class Schema:
                     raise InputError(f"{known} is already declared as {known.type}", place_of(name))
                 # `observed` is what an attribute is when nothing is said.
                 same_kind = known.kind == new.kind or (known.kind, new.kind) == ("desired", "observed")
-                if not same_kind or (known.declared.formula, known.declared.update) != (
-                    declared.formula,
-                    declared.update,
-                ):
+                same_source = (known.declared.formula, known.declared.update) == (declared.formula, declared.update)
+                if not (same_kind and same_source):
                     raise InputError(
                         f"{known} is already declared, as {known.kind}; choose another name", place_of(name)
                     )

@@ -27,10 +27,8 @@ def compile_together(domain: Domain, intent: IntentSpec) -> Together | None:
     if spec.action not in domain.actions:
         raise unknown("action", spec.action, domain.actions, place_of(spec.action))
     (type,) = intent.each.values()
-    action, table = (
-        domain.actions[spec.action],
-        domain.scope.with_params({"group": f"list[{type}]"}).expression(spec.table),
-    )
+    action = domain.actions[spec.action]
+    table = domain.scope.with_params({"group": f"list[{type}]"}).expression(spec.table)
     params = list(action.params.values())
     if not action.effect.only_desires or [*map(str, params[:1])] != [type]:
         cause = f"the action of `together` takes a {type} first, and writes only desired state"

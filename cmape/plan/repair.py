@@ -154,17 +154,12 @@ class _Mender:
         return mended
 
     def run(self, steps: Sequence[Step]) -> float | None:
-        facts, cost = self._facts, 0.0
+        cost = 0.0
         for step in steps:
             if self._failed and key_of(step) in self._failed:
                 return None
             try:
-                if step.site is not None:
-                    wait, variables = self._domain.ground_wait(facts, step.site, step.args)
-                    wait.assume(facts, *variables)
-                    continue
-                action, args = self._domain.ground(facts, step.action, step.args)
-                paid = action.effect.run(facts, args)
+                paid = self._domain.rehearse(self._facts, *step)
             except InputError:
                 return None
             if paid is None:

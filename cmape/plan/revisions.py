@@ -82,7 +82,7 @@ class Revisions:
 
     def _repaired(self, change: Change) -> Plan | None:
         """What a person approved may lose steps, but gains none."""
-        ran = [order for wave in change.waves if wave.undoes is None for order in wave.orders if order.result == "done"]
+        ran = [order for order in change.forward_orders if order.result == "done"]
         lasting = {key_of(Step(order.action, order.args)) for order in ran if order.undo or order.inverse}
         once = {key_of(Step(order.action, order.args)) for order in ran if not order.repeatable}
         done = [Done(step, key_of(step) in lasting, key_of(step) not in once) for step in change.steps_done]

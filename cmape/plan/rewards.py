@@ -7,7 +7,7 @@ from typing import Any
 from cmape.clock import Agenda
 from cmape.contracts import OPEN, Change, Experience, Learner, Option, Plan
 from cmape.errors import InputError
-from cmape.knowledge.batch import Stored
+from cmape.knowledge.batch import Stored, kept_under
 from cmape.knowledge.ledger import Ledger
 from cmape.language.facts import Facts
 from cmape.language.policy import Intent
@@ -41,7 +41,7 @@ class Rewards:
         self._sweep_at = -math.inf
         # By intent and subject, the ended change whose reward is still to be read.
         self._unread: dict[tuple[str, ...], int] = {}
-        saved = {int(k.removeprefix(_MEMORY)): v for k, v in stored.memory.items() if k.startswith(_MEMORY)}
+        saved = {int(id): pending for id, pending in kept_under(_MEMORY, stored.memory).items()}
         still_open = {change.id for change in stored.changes}
         for id, pending in sorted(saved.items()):
             name = pending["intent"]

@@ -8,7 +8,7 @@ from cmape.contracts import Violation
 from cmape.knowledge.ledger import Ledger
 from cmape.language.facts import Facts
 from cmape.language.runbook import Body
-from cmape.plan.htn.search import Query, Result, search
+from cmape.plan.htn.search import Query, Result, search, why_cut
 
 
 def name_of(violation: Violation) -> list[str]:
@@ -29,7 +29,7 @@ class Timing:
         cuts = self._ledger.inputs.get("cuts")
         budget = cuts.get(_key(violation, body, query), query.budget) if cuts else query.budget
         if not budget:
-            return Result("timeout", [], 0, True, "no plan was found in the time allowed")
+            return Result("timeout", [], 0, True, why_cut(query, 0))
         return search(facts, body, violation.binding, query._replace(budget=budget), math.inf)
 
     def put_off(self, what: object) -> None:

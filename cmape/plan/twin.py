@@ -37,11 +37,5 @@ class Twin:
                 model.settle(self._facts)
 
     def _as_written(self, steps: Sequence[Step]) -> None:
-        facts = self._facts
         for step in steps:
-            if step.site is None:
-                action, args = self._domain.ground(facts, step.action, step.args)
-                action.effect.apply(facts, *args)
-            else:
-                wait, variables = self._domain.ground_wait(facts, step.site, step.args)
-                wait.assume(facts, *variables)
+            self._domain.rehearse(self._facts, *step)

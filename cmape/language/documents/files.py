@@ -1,7 +1,7 @@
 """Files and folders of documents."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
@@ -57,15 +57,20 @@ class Document(Generic[S]):
         return place_of(self.name)
 
 
+def envelope(kind: str, name: str, spec: Mapping[str, Any], **metadata: str) -> dict[str, Any]:
+    """A whole document, to be written as YAML or JSON."""
+    return {"apiVersion": "cmape/v1", "kind": kind, "metadata": {"name": name, **metadata}, "spec": spec}
+
+
 def documents_in(source: Source) -> list[Document[Any]]:
     documents = []
     for node in parse(source):
-        envelope = _Envelope.model_validate(node)
+        outer = _Envelope.model_validate(node)
         try:
-            spec = KINDS[envelope.kind].model_validate(envelope.spec)
+            spec = KINDS[outer.kind].model_validate(outer.spec)
         except InputError as error:
-            raise InputError(error.cause, error.place or envelope.place) from None
-        documents.append(Document(envelope.kind, envelope.metadata.name, envelope.metadata.description, spec, source))
+            raise InputError(error.cause, error.place or outer.place) from None
+        documents.append(Document(outer.kind, outer.metadata.name, outer.metadata.description, spec, source))
     return documents
 
 
@@ -90,6 +95,15 @@ def sources_at(path: Path, named_at: Place | None = None) -> list[Source]:
 
 def of_kind(documents: Iterable[Document[Any]], spec: type[S]) -> list[Document[S]]:
     return [document for document in documents if isinstance(document.spec, spec)]
+
+
+def check_unique(documents: Iterable[Document[Any]]) -> None:
+    """Refuses two documents of one kind and name."""
+    seen: dict[tuple[str, str], Document[Any]] = {}
+    for document in documents:
+        if (first := seen.setdefault((document.kind, document.name), document)) is not document:
+            cause = f"a second {document.kind} named {str(document.name)!r}; the first is at {first.place}"
+            raise InputError(cause, document.place)
 
 
 def read_one(path: Path, spec: type[S], named_at: Place | None = None) -> Document[S]:

@@ -128,11 +128,16 @@ def pursue(facts: State, body: Body, variables: Variables, query: Query, seconds
         return Result("optimal", plans, expansions, False, "", plans[0].score)
     if plans or ended == "cut":
         bound = None if body.minimize else least_cost(body.first)
-        spent = f"{expansions:,} expansions" if expansions >= query.budget else "the time allowed"
-        reason = "" if plans else f"no plan was found in {spent}"
+        reason = "" if plans else why_cut(query, expansions)
         return Result("found" if plans else "timeout", plans, expansions, ended == "cut", reason, bound)
     reasons = [describe(facts, obstacle) if obstacle else "", memory.explain(obstacle is None)]
     return Result("none", [], expansions, False, "; ".join(filter(None, reasons)) or "no way through has a finite cost")
+
+
+def why_cut(query: Query, expansions: int) -> str:
+    """The `reason` of a search that was cut short before it had a plan."""
+    spent = f"{expansions:,} expansions" if expansions >= query.budget else "the time allowed"
+    return f"no plan was found in {spent}"
 
 
 def _round(facts: State, body: Body, variables: Variables, query: Query, progress: Progress) -> _End:

@@ -17,7 +17,7 @@ import gtpyhop
 
 from cmape.contracts import Branch, Plan, Step
 from cmape.language.codec import show
-from cmape.plan.htn.search import Query, Result
+from cmape.plan.htn.search import Query, Result, why_cut
 
 _TRY, _AT_DEPTH, _END = "_cmape_try", "_cmape_at_depth", "_cmape_end"
 _VERIFIERS = ("_verify_g", "_verify_mg")
@@ -69,8 +69,7 @@ class Walk:
         if plans:
             return Result("found", plans, expansions, cut, "")
         if cut:
-            spent = f"{expansions:,} expansions" if expansions >= self._query.budget else "the time allowed"
-            return Result("timeout", [], expansions, True, f"no plan was found in {spent}")
+            return Result("timeout", [], expansions, True, why_cut(self._query, expansions))
         return Result("none", [], expansions, False, self._reason)
 
     def _wrapped(self, declared: Any) -> Any:

@@ -46,8 +46,7 @@ def feasibility(loop: Loop, domain: Domain, values: dict[str, Any]) -> dict[str,
         plan, why = _best_plan(loop, slice)
         planned = facts.mark()
         for step in plan.actions:
-            action, args = domain.ground(facts, step.action, step.args)
-            action.effect.apply(facts, *args)
+            domain.rehearse(facts, *step)
         others = sorted(slices.names[id] for id in facts.changed(planned).get(slices["status"], ()) if id != slice)
         view = show(loop, slice)
     finally:
