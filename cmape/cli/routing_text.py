@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cmape.cli.wording import Json, table
-from cmape.network.topology import counted
-from cmape.network.units import show_duration, show_rate
+from cmape.network.units import counted, show_duration, show_rate
 
 _SHOWN = 5
 _FLOWS_SHOWN = 20

@@ -45,6 +45,18 @@ class Attribute:
     after: Sequence[str] = ()
 
 
+def observed(type: str, description: str, default: object = None) -> Attribute:
+    return Attribute(type, "observed", default, description)
+
+
+def desired(type: str, description: str, default: object = None) -> Attribute:
+    return Attribute(type, "desired", default, description)
+
+
+def derived(type: str, description: str, formula: str | None = None) -> Attribute:
+    return Attribute(type, "derived", description=description, formula=formula)
+
+
 @dataclass(frozen=True)
 class Record:
     """An immutable value with fields: `make` is a NamedTuple class, and `fields` gives their types in order."""
@@ -68,6 +80,13 @@ class Function:
     call: Callable[..., Any]
     reads: Sequence[str] = ()
     description: str = ""
+
+
+def declare(
+    call: Callable[..., Any], params: Mapping[str, str], returns: str, reads: Sequence[str], text: str
+) -> Function:
+    """A function that has its name from Python."""
+    return Function(call.__name__, params, returns, call, reads, text)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cmape.errors import unknown
-from cmape.network.units import show_rate
+from cmape.network.units import counted, show_rate
 
 DEFAULT_CAPACITY = 10e9
 DEFAULT_DELAY = 1e-3
@@ -147,7 +147,3 @@ def no_speed(links: int, capacity: float | None) -> list[str]:
 
 def split_risks(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, re.split("[,;|]", text)))))
-
-
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"

@@ -100,6 +100,11 @@ def show_duration(seconds: float) -> str:
     return f"{float(f'{seconds / float(_UNITS[name][0]):.3g}'):g} {name}"
 
 
+def counted(number: int, thing: str) -> str:
+    """Such as `1 link` or `1,200 links`."""
+    return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
 def _unit(name: str) -> tuple[Decimal, Dimension | None]:
     if not name:
         return Decimal(1), None

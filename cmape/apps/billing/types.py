@@ -1,33 +1,28 @@
 """How tenants are billed, their tariffs, and what the advice for a slice rests on."""
 
-from cmape.language.vocabulary import Attribute
-
-
-def _written(type: str, description: str, default: object = None) -> Attribute:
-    return Attribute(type, default=default, description=description)
-
+from cmape.language.vocabulary import Attribute, observed
 
 TYPES = {
     "Billing": {
-        "tariff": _written("TrafficTariff", "for tenants whose contract names none; savings are measured against it"),
-        "currency": _written("str", "the name of the money", "credits"),
-        "decimals": _written("int", "the places to which each line is rounded", 2),
-        "period": _written("duration | None", "what one invoice covers; None for a calendar month in UTC"),
-        "sample": _written("duration", "traffic is averaged over this long", 3600.0),
-        "unit": _written("rate", "traffic is priced by the hour of this rate", 1e6),
-        "drift": _written("float", "how far the planner expects a slice's mean rate to move in a period", 0.1),
+        "tariff": observed("TrafficTariff", "for tenants whose contract names none; savings are measured against it"),
+        "currency": observed("str", "the name of the money", "credits"),
+        "decimals": observed("int", "the places to which each line is rounded", 2),
+        "period": observed("duration | None", "what one invoice covers; None for a calendar month in UTC"),
+        "sample": observed("duration", "traffic is averaged over this long", 3600.0),
+        "unit": observed("rate", "traffic is priced by the hour of this rate", 1e6),
+        "drift": observed("float", "how far the planner expects a slice's mean rate to move in a period", 0.1),
         "_closed_at": Attribute("float", "desired", 0.0, "when an operator last closed a period early"),
     },
     "TrafficTariff": {
-        "price": _written("float", "for a unit-hour above the commitment", 0.0),
-        "commit": _written("float", "the rate that is paid for, used or not, as a share of last period's mean", 0.0),
-        "commit_price": _written("float", "for a unit-hour of that rate", 0.0),
-        "percentile": _written("float", "the share of the samples that the burstable rate covers", 0.95),
-        "percentile_price": _written("float", "for a unit-hour of that rate", 0.0),
+        "price": observed("float", "for a unit-hour above the commitment", 0.0),
+        "commit": observed("float", "the rate that is paid for, used or not, as a share of last period's mean", 0.0),
+        "commit_price": observed("float", "for a unit-hour of that rate", 0.0),
+        "percentile": observed("float", "the share of the samples that the burstable rate covers", 0.95),
+        "percentile_price": observed("float", "for a unit-hour of that rate", 0.0),
     },
     "Contract": {
-        "tariff": _written("TrafficTariff | None", "for the TENANT/SLICE or the TENANT of this name; * is any other"),
-        "follow_advice": _written("bool", "each new period is billed by the recommended tariff", False),
+        "tariff": observed("TrafficTariff | None", "for the TENANT/SLICE or the TENANT of this name; * is any other"),
+        "follow_advice": observed("bool", "each new period is billed by the recommended tariff", False),
     },
     "Subscription": {
         "sst": Attribute("int", "desired", 0, "the type of the slice of this name"),

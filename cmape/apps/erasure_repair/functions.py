@@ -3,8 +3,8 @@
 from cmape.apps.erasure_repair import offers
 from cmape.apps.erasure_repair.pieces import gaps, merged, pieces_of, shortfall
 from cmape.apps.erasure_repair.reading import JOB, fabric_of, job_of, live_streams, passable
-from cmape.apps.routing.functions import declare
 from cmape.language.facts import Facts
+from cmape.language.vocabulary import declare
 
 
 def covered(facts: Facts, repair: int) -> bool:

@@ -9,7 +9,7 @@ from cmape.apps.routing.bookings import missing_link
 from cmape.errors import InputError
 from cmape.language.facts import Facts
 from cmape.language.writes import Write
-from cmape.network.topology import counted
+from cmape.network.units import counted
 
 
 def check(facts: Facts) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from cmape.apps.navigation.routes import routes
 from cmape.apps.navigation.types import Steering
 from cmape.apps.routing.bookings import Paths
-from cmape.apps.routing.functions import declare
 from cmape.language.facts import Facts
+from cmape.language.vocabulary import declare
 
 if TYPE_CHECKING:
     from cmape.apps.navigation.chart import Chart

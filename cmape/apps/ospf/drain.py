@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from cmape.apps.ospf.app import HIGHEST_COST
+from cmape.apps.ospf.types import HIGHEST_COST
 from cmape.language.facts import Facts
 
 Floats = np.typing.NDArray[np.float64]

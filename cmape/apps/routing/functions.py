@@ -1,10 +1,7 @@
 """The functions that runbooks may call."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
-
 from cmape.apps.routing import backups, recovery, relief, restoring, room, solving
-from cmape.language.vocabulary import Function
+from cmape.language.vocabulary import declare
 
 _ROOM = ["capacity", "booked_ab", "booked_ba", "held_ab", "held_ba"]
 _HEALTH = ["alive", "silent"]
@@ -23,12 +20,6 @@ _OTHERS = [*_SEARCH, "Flow.priority", "Flow.paths", "Flow.sending"]
 _FLOW, _CLASH = {"flow": "Flow"}, {"other": "Flow", "flow": "Flow", "route": "Route"}
 _GROUP = {"group": "list[Flow]"}
 _PATHS, _ROUTES, _SHIFTS, _MOVES = "list[list[Path]]", "list[Route]", "list[Shift]", "list[list[Move]]"
-
-
-def declare(
-    call: Callable[..., Any], params: Mapping[str, str], returns: str, reads: Sequence[str], text: str
-) -> Function:
-    return Function(call.__name__, params, returns, call, reads, text)
 
 
 FUNCTIONS = [
@@ -68,13 +59,7 @@ FUNCTIONS = [
     declare(backups.backup_is_stale, _FLOW, "bool", _FATE, "whether its backup is unusable, or another is safer"),
     declare(backups.backup_for, _FLOW, "list[Path]", [*_FATE, *_SEARCH], "the safest backup; empty if there is none"),
     declare(backups.backups_for, _GROUP, _SHIFTS, [*_ALL, "Link.risks"], "each flow with its safest backup"),
-    declare(
-        solving.worst_outlook,
-        {},
-        "float",
-        _LOADS,
-        "the highest outlook of any link",
-    ),
+    declare(solving.worst_outlook, {}, "float", _LOADS, "the highest outlook of any link"),
     declare(
         solving.rebalancings,
         {"goal": "float", "gain": "float"},

@@ -14,7 +14,8 @@ from cmape.errors import InputError
 from cmape.language.documents.scenario import ScenarioSpec
 from cmape.language.facts import Facts
 from cmape.language.writes import Write
-from cmape.network.topology import Demand, Link, counted
+from cmape.network.topology import Demand, Link
+from cmape.network.units import counted
 
 log = logging.getLogger(__name__)
 

@@ -6,17 +6,13 @@ from cmape.apps.routing.bookings import Leg, Path
 from cmape.apps.routing.ordering import Move, Reweighting
 from cmape.apps.routing.recovery import Route
 from cmape.apps.routing.restoring import Shift
-from cmape.language.vocabulary import Attribute, Booking, Record
+from cmape.language.vocabulary import Attribute, Booking, Record, derived
 
 _DRAIN = {
     "drained": Attribute("bool", "desired", False, "traffic is to keep off it; follows drain_from and drain_until"),
     "drain_from": Attribute("float", "desired", math.inf, "when a drain begins; inf for never"),
     "drain_until": Attribute("float", "desired", math.inf, "when that drain ends; inf for never"),
 }
-
-
-def derived(type: str, description: str, formula: str | None = None) -> Attribute:
-    return Attribute(type, "derived", description=description, formula=formula)
 
 
 def _direction(way: str, words: str) -> dict[str, Attribute]:

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cmape.apps.routing.bookings import keep
-from cmape.apps.routing.types import derived
 from cmape.apps.slicing.bookings import VirtualLink, VirtualNode, cpu_of
 from cmape.apps.slicing.tiers import CORE, tier_code
 from cmape.language.facts import Facts
-from cmape.language.vocabulary import Attribute, Record, Trigger
+from cmape.language.vocabulary import Attribute, Record, Trigger, derived
 
 # Far beyond any real request, and small enough for sums of their products to stay finite.
 _LONGEST, _RICHEST = 1e12, 1e50

@@ -13,6 +13,7 @@ from cmape.apps.slicing.kernels.embedding import embed, lacking
 from cmape.apps.slicing.kernels.shapes import Shape
 from cmape.apps.slicing.kernels.substrate import survey
 from cmape.language.facts import Facts
+from cmape.network.units import counted
 
 
 @dataclass(frozen=True)
@@ -92,4 +93,4 @@ class Fitting:
         position, rivals = (int(self.shape.functions[index][name]) for name in ("position", "rivals"))
         function = functions[position]
         tier = f"{function.tier} " if self.shape.functions[index]["tier"] else ""
-        return f"not enough {tier}CPU: it needs {rivals} {tier}host{'s' * (rivals > 1)} with {function.cpu:g} {how}"
+        return f"not enough {tier}CPU: it needs {counted(rivals, f'{tier}host')} with {function.cpu:g} {how}"

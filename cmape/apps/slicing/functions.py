@@ -1,8 +1,9 @@
 """The functions that runbooks may call."""
 
-from cmape.apps.routing.functions import ALONG, declare
+from cmape.apps.routing.functions import ALONG
 from cmape.apps.routing.room import has_room
 from cmape.apps.slicing import bids, hosts, layouts, market, placing, preemption, quotas, rents
+from cmape.language.vocabulary import declare
 
 _SLICE = {"slice": "Slice"}
 _SHAPE = {**_SLICE, "functions": "list[VirtualNode]", "links": "list[VirtualLink]"}

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cmape.apps.slicing import placing
-from cmape.apps.slicing.bookings import VirtualLink, VirtualNode
-from cmape.apps.slicing.demand import RECORDS, TRIGGERS, TYPES, Demand, on_hosts
+from cmape.apps.slicing.bookings import VirtualNode
+from cmape.apps.slicing.demand import Demand, on_hosts
 from cmape.language.facts import Facts
 
 if TYPE_CHECKING:
     from cmape.apps.slicing.forecast import Forecast
 
-__all__ = ["READS", "RECORDS", "TRIGGERS", "TYPES", "Demand", "Market"]
 
 READS = [*placing.READS, *(f"Slice.{name}" for name in ("demand", "carried", "hosts", "functions", "expires"))]
 MOST_MEMORY, MOST_CAUTION = 4096, 100.0
@@ -44,17 +43,6 @@ def _forecast(facts: Facts, market: Market, joining: Demand | None = None) -> "F
     from cmape.apps.slicing.forecast import forecast_of
 
     return forecast_of(facts, market.sound, joining)
-
-
-def demand(
-    facts: Facts,
-    functions: Sequence[VirtualNode],
-    links: Sequence[VirtualLink],
-    duration: float,
-    margin: float,
-    hop_cost: float,
-) -> Demand:
-    return Demand.of(facts.now, functions, links, duration, margin, hop_cost)
 
 
 def rent(

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 from cmape.apps.routing.bookings import Path
 from cmape.apps.routing.functions import SPACE
-from cmape.apps.slicing import tiers
 from cmape.apps.slicing.bookings import VirtualLink, VirtualNode
 from cmape.language.facts import Facts
 
-TYPES, TRIGGERS = tiers.TYPES, tiers.TRIGGERS
 READS = [*(f"Node.{name}" for name in ("tier", "cpu", "booked_cpu", "held_cpu", "up", "last_seen")), *SPACE]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from cmape.apps.slicing import market
 from cmape.apps.slicing.bids import Bid, bids
+from cmape.apps.slicing.demand import Demand
 from cmape.apps.slicing.terms import agreed, asked
 from cmape.language.facts import Facts
 
@@ -16,14 +17,14 @@ def market_of(facts: Facts) -> market.Market:
     return market.Market(caution=0.0)
 
 
-def _demand(facts: Facts, slice: int, bid: Bid) -> market.Demand:
+def _demand(facts: Facts, slice: int, bid: Bid) -> Demand:
     slices, duration = facts.tables["Slice"].columns, asked(facts, slice).duration
     if slices["status"].data[slice] == "admitted":
         duration = max(slices["expires"].data[slice] - facts.now + duration - slices["duration"].data[slice], 0.0)
-    return market.demand(facts, bid.functions, bid.links, duration, bid.revenue - bid.cpu_cost, bid.hop_cost)
+    return Demand.of(facts.now, bid.functions, bid.links, duration, bid.revenue - bid.cpu_cost, bid.hop_cost)
 
 
-def demand(facts: Facts, slice: int) -> market.Demand | None:
+def demand(facts: Facts, slice: int) -> Demand | None:
     return next((_demand(facts, slice, bid) for bid in bids(facts, slice)), None)
 
 

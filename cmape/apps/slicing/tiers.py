@@ -3,9 +3,8 @@
 from typing import Any
 from zlib import crc32
 
-from cmape.apps.routing.types import derived
 from cmape.language.facts import Facts
-from cmape.language.vocabulary import Trigger
+from cmape.language.vocabulary import Trigger, derived
 
 
 def tier_code(tier: str) -> int:

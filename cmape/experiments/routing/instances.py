@@ -14,9 +14,9 @@ from cmape.network.formats.files import read_topology, read_traffic
 from cmape.network.igp import ecmp_load
 from cmape.network.instance import Instance
 from cmape.network.problem import Network, Routing
-from cmape.network.topology import Demand, Link, Topology, counted
+from cmape.network.topology import Demand, Link, Topology
 from cmape.network.traffic import Traffic, gravity_demands
-from cmape.network.units import show_duration, show_rate
+from cmape.network.units import counted, show_duration, show_rate
 
 Json = Mapping[str, Any]
 _MOST_INVENTED, _INVENTED_PEAK = 100_000, 0.8

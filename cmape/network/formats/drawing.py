@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from cmape.errors import InputError, Place
 from cmape.network import topology as model
 from cmape.network.formats.directed import paired
-from cmape.network.topology import Link, Topology, counted
-from cmape.network.units import parse
+from cmape.network.topology import Link, Topology
+from cmape.network.units import counted, parse
 
 _EARTH_RADIUS = 6371.0
 _NORTH, _EAST = ("latitude", "lat"), ("longitude", "lon")

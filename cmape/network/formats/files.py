@@ -9,8 +9,9 @@ from cmape.network import table
 from cmape.network.formats import lists, matrix, repetita, series
 from cmape.network.formats.gml import read_gml
 from cmape.network.formats.graphml import read_graphml
-from cmape.network.topology import Demand, Topology, counted, distinct
+from cmape.network.topology import Demand, Topology, distinct
 from cmape.network.traffic import Series, Traffic
+from cmape.network.units import counted
 
 _CSV = (".csv", ".tsv", ".txt")
 _NEEDED = ("from", "to", "rate")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
-from cmape.apps.slicing.app import KEPT_SECONDS
+from cmape.apps.slicing.retention import KEPT_SECONDS
 from cmape.apps.slicing.terms import Terms, agreed
 from cmape.loop import Loop
 from cmape.service.api.facts import id_of, table_of
