@@ -102,7 +102,7 @@ class Loop:
                 executor.reconciler.hurry(now)
             watch.lap("monitor")
 
-            analyzer.keep_up(now)
+            analyzer.keep_up(now, self.blind)
             self.publish()
             watch.lap("analyze")
 

@@ -26,6 +26,7 @@ from cmape.knowledge.rows import read_whole_change
 from cmape.language import codec
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
+from cmape.language.upkeep import learned_fields
 from cmape.loop import Loop
 from cmape.monitor.inbox import Inbox
 from cmape.monitor.inventory import edits_between, inventory_of
@@ -177,9 +178,13 @@ def essence(change: Change) -> tuple[str, tuple[str, ...], str]:
 
 
 def converted(facts: Facts, domain: Domain) -> Facts:
-    """The same objects, as far as they fit another domain's types."""
+    """The same objects and baselines, as far as they fit another domain's types."""
     other = Facts(domain.schema, facts.now)
     codec.apply(other, codec.dump(facts))
+    for field in learned_fields(domain.schema):
+        table, own = facts.tables.get(field.owner), other[field.owner]
+        for id in table.members if table and field.name in table.columns else ():
+            own[field.name].write(own.id(facts[field.owner].names[id]), facts[field.owner][field.name].data[id])
     other.commit()
     return other
 

@@ -17,12 +17,13 @@ from cmape.experiments.replay.incident import Incident, checkpoint_in
 from cmape.experiments.replay.moment import Turned, at_decision
 from cmape.experiments.replay.player import Edit, converted, follow_edits
 from cmape.language import codec
-from cmape.language.documents.files import documents_in
+from cmape.language.documents.files import documents_in, envelope
 from cmape.language.documents.runbooks import ProblemSpec
 from cmape.language.documents.text import Source
 from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.policy import Intent
+from cmape.language.upkeep import learned_fields
 from cmape.loop import Loop
 from cmape.plan.expectation import calls_of, planned
 
@@ -38,19 +39,18 @@ def runbook_test(incident: Incident, edit: Edit | None = None) -> str:
     if intent.script:
         raise InputError(f"{intent.name} plans in Python, and a runbook test is for a Domain's own tasks")
     name, spec = f"change-{change.id}", {"now": change.at, **_tasks(intent, subject, "otherwise" in change.decision)}
-    metadata = {"name": name, "description": codec.show_call(change.intent, subject)}
-    head = {"apiVersion": "cmape/v1", "kind": "Problem", "metadata": metadata}
+    head = envelope("Problem", name, spec, description=codec.show_call(change.intent, subject))
     # The objects come last, and are written only once, since they may be many.
     listed = _objects(facts, domain)
     objects = indent(_yaml({"objects": listed}, None), "  ") if listed else ""
-    problem = documents_in(Source("the test", _yaml(head | {"spec": spec}) + objects))[0].spec
+    problem = documents_in(Source("the test", _yaml(head) + objects))[0].spec
     spec["expect"], same = _expectation(domain, problem, change.plan)
     note = (
         ""
         if same
         else "# The steps that ran were not these, which are the planner's best for this object on the same facts.\n"
     )
-    return note + _company(domain, name) + _yaml(head | {"spec": spec}) + objects
+    return note + _company(domain, name) + _yaml(head) + objects
 
 
 def _problem(
@@ -77,7 +77,7 @@ def _company(domain: Domain, name: str) -> str:
     if any(Path(document.source.path).parent != shipped for document in domain.documents):
         return ""
     spec = {"uses": [document.name for document in domain.documents]}
-    return _yaml({"apiVersion": "cmape/v1", "kind": "Domain", "metadata": {"name": name}, "spec": spec}) + "---\n"
+    return _yaml(envelope("Domain", name, spec)) + "---\n"
 
 
 def _tasks(intent: Intent, subject: tuple[str, ...], last_resort: bool) -> dict[str, Any]:
@@ -118,6 +118,7 @@ def _objects(facts: Facts, domain: Domain) -> dict[str, Any]:
     objects: dict[str, Any] = {}
     declared = domain.facts()
     for table in facts.tables.values():
+        learned = [table[field.name] for field in learned_fields(domain.schema) if field.owner == table.name]
         optional = [column.field for column in table.stored if not column.field.required]
         defaults = {field.name: codec.encode(facts, field.type, field.default) for field in optional}
         for id in table.members:
@@ -127,6 +128,7 @@ def _objects(facts: Facts, domain: Domain) -> dict[str, Any]:
             )
             row = {key: value for key, value in codec.row(facts, table, id).items() if usual.get(key, ...) != value}
             row = {key: value for key, value in row.items() if not key.startswith("_")}
+            row |= {column.field.name: column.data[id] for column in learned if column.data[id]}
             if row or not own:
                 objects.setdefault(table.name, {})[name] = row
     return objects
