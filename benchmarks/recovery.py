@@ -23,6 +23,7 @@ from cmape import assembly
 from cmape.apps.routing.room import both_ways
 from cmape.experiments.simulate import Simulation
 from cmape.knowledge.store import KnowledgeBase
+from cmape.language.documents.files import envelope
 from cmape.language.facts import Facts
 from cmape.language.writes import Write
 from cmape.network.formats.files import read_topology, read_traffic
@@ -73,7 +74,7 @@ def _scenario(folder: Path, size: int, full: bool) -> Path:
         rows = [(*demand[:3], demand.rate * scale) for demand in chosen]
         csv.writer(file).writerows([("name", "from", "to", "rate"), *rows])
     spec = {"topology": {"file": str(data / "rf1239.graph")}, "flows": {"file": "demands.csv"}}
-    document = {"apiVersion": "cmape/v1", "kind": "Scenario", "metadata": {"name": "rf1239"}, "spec": spec}
+    document = envelope("Scenario", "rf1239", spec)
     (folder / "scenario.yaml").write_bytes(orjson.dumps(document))
     return folder / "scenario.yaml"
 

@@ -8,6 +8,7 @@ from cmape import assembly
 from cmape.experiments.simulate import Simulation
 from cmape.knowledge.store import KnowledgeBase
 from cmape.language import codec
+from cmape.language.documents.files import envelope
 
 SERVICES = """
 types:
@@ -55,7 +56,7 @@ def merged(*specs):
 
 
 def document(kind, name, spec):
-    return {"apiVersion": "cmape/v1", "kind": kind, "metadata": {"name": name}, "spec": merged(spec)}
+    return envelope(kind, name, merged(spec))
 
 
 class Rig:

@@ -11,14 +11,14 @@ from typing import Any
 from urllib.parse import quote
 
 from cmape.lab.sandbox import LabError, Sandbox, wait_until
+from cmape.language.documents.files import envelope
 
 _START_WITHIN, _BUSY_FOR = 300.0, 60.0
 
 
 def document(kind: str, spec: Mapping[str, Any]) -> str:
     """JSON, which is YAML too."""
-    whole = {"apiVersion": "cmape/v1", "kind": kind, "metadata": {"name": "lab"}, "spec": spec}
-    return json.dumps(whole, indent=1, ensure_ascii=False)
+    return json.dumps(envelope(kind, "lab", spec), indent=1, ensure_ascii=False)
 
 
 class Daemon:

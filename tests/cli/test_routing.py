@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from cmape.language.documents.files import envelope
 from tests import data
 from tests.cli.terminal import EXAMPLES, cmape
 from tests.service.daemons import configure, daemons  # noqa: F401
@@ -66,8 +67,7 @@ def test_route_reads_a_scenario_and_keeps_its_pinned_flow_on_its_via(tmp_path):
     flow = {"name": "f", "from": "A", "to": "C", "rate": "2M", "via": ["A-D", "D-C"], "pinned": True}
     links = [{"between": list(ends)} for ends in ("AC", "AD", "DC")]
     spec = {"topology": {"links": links}, "flows": [flow]}
-    document = {"apiVersion": "cmape/v1", "kind": "Scenario", "metadata": {"name": "s"}, "spec": spec}
-    (tmp_path / "s.yaml").write_text(json.dumps(document))
+    (tmp_path / "s.yaml").write_text(json.dumps(envelope("Scenario", "s", spec)))
     (routed,) = cmape("route", tmp_path / "s.yaml", "--json").json["flows"]
     assert routed["paths"] == [{"nodes": ["A", "D", "C"], "links": ["A-D", "D-C"], "share": 1}]
     assert "FAILURE" in cmape("what-if", EXAMPLES / "ring" / "scenario.yaml").out

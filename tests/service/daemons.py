@@ -15,13 +15,14 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from cmape.language.documents.files import envelope
 from tests.servers import wait_for
 
 CMAPE = [sys.executable, "-m", "cmape"]
 
 
 def document(kind, name, /, **spec):
-    return {"apiVersion": "cmape/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+    return envelope(kind, name, spec)
 
 
 def write(path, *documents):

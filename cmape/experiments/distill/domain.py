@@ -16,6 +16,7 @@ from cmape.experiments.distill.conditions import as_condition, joined, written
 from cmape.experiments.distill.examples import Example
 from cmape.experiments.distill.rules import Rule, rule_for
 from cmape.language.documents.fields import Spec
+from cmape.language.documents.files import envelope
 from cmape.language.documents.runbooks import MethodSpec, TaskSpec
 from cmape.language.domain import Domain
 from cmape.language.expressions.syntax import parse
@@ -175,12 +176,8 @@ def _in_order(block: Mapping[str, Any], spec: type[Spec]) -> dict[str, Any]:
 def _document(domain: Domain, intent: Intent, tasks: Mapping[str, Any], by: str) -> str:
     names = [str(each.name) for each in domain.documents]
     used = {name for each in domain.documents for name in each.spec.uses if name != each.name}
-    document = {
-        "apiVersion": "cmape/v1",
-        "kind": "Domain",
-        "metadata": {"name": _fresh(f"{intent.name}-distilled", names)},
-        "spec": {"uses": [name for name in names if name not in used], "tasks": tasks},
-    }
+    uses = [name for name in names if name not in used]
+    document = envelope("Domain", _fresh(f"{intent.name}-distilled", names), {"uses": uses, "tasks": tasks})
     lines = ["Add this file to the Config's `domains`, and set in the intent:", *_dump({"by": by}).splitlines()]
     head = "".join(f"# {'  ' * bool(i)}{line}\n" for i, line in enumerate([*lines, "strategy: plan"]))
     return head + _dump(document)

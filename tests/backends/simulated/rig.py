@@ -3,7 +3,7 @@
 import json
 import math
 from itertools import count
-from textwrap import dedent, indent
+from textwrap import dedent
 
 from cmape import catalogue
 from cmape.backends.simulated.backend import create
@@ -12,6 +12,7 @@ from cmape.language import codec
 from cmape.language.documents.files import read_one
 from cmape.language.documents.runbooks import DomainSpec
 from cmape.language.writes import Write
+from tests.language.texts import text_of
 
 DOMAIN = """
 types:
@@ -53,7 +54,7 @@ _ids = count(1)
 
 
 def document(path, kind, spec):
-    path.write_text(f"apiVersion: cmape/v1\nkind: {kind}\nmetadata: {{name: test}}\nspec:\n{indent(spec, '  ')}")
+    path.write_text(text_of(kind, spec))
     return path
 
 

@@ -11,6 +11,7 @@ import orjson
 from cmape import assembly
 from cmape.experiments.simulate import Simulation
 from cmape.experiments.studies.link_weights.setting import NOISE, instance_of, on_weights
+from cmape.language.documents.files import envelope
 from cmape.network.instance import Instance
 
 STEPS = 10
@@ -49,8 +50,7 @@ def _simulation(instance: Instance, seed: int) -> Simulation:
     noise = {"for": {"flow": "Flow"}, "set": {"rate": f"flow.rate * uniform({1 - NOISE}, {1 + NOISE})"}}
     events = [{"at": step * _STEP_SECONDS, "lasting": _STEP_SECONDS, **noise} for step in range(STEPS)]
     spec = {"topology": {"links": links, "forwarding": "igp"}, "flows": flows, "events": events}
-    head = {"apiVersion": "cmape/v1", "kind": "Scenario", "metadata": {"name": "nsfnet"}}
     with TemporaryDirectory() as folder:
         file = Path(folder) / "nsfnet.yaml"
-        file.write_bytes(orjson.dumps({**head, "spec": spec}))
+        file.write_bytes(orjson.dumps(envelope("Scenario", "nsfnet", spec)))
         return Simulation(assembly.load(None, file, seed), outages=False)

@@ -10,6 +10,7 @@ from cmape import assembly
 from cmape.apps.routing.arrays import flows_of, network_of
 from cmape.experiments.simulate import Simulation
 from cmape.experiments.studies.rerouting.baselines import Score, Spell, clairvoyant, ecmp, greedy
+from cmape.language.documents.files import envelope
 from cmape.language.facts import Facts
 from cmape.network.balance.solver import balance
 from cmape.network.problem import Flows, Network
@@ -41,8 +42,7 @@ def _simulation(topology: str, seed: int, days: int, total: float) -> Simulation
     }
     with TemporaryDirectory() as folder:
         file = Path(folder) / "week.yaml"
-        head = {"apiVersion": "cmape/v1", "kind": "Scenario", "metadata": {"name": "week"}}
-        file.write_bytes(orjson.dumps({**head, "spec": spec}))
+        file.write_bytes(orjson.dumps(envelope("Scenario", "week", spec)))
         return Simulation(assembly.load(None, file, seed))
 
 

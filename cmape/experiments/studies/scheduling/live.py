@@ -12,6 +12,7 @@ from cmape.apps.scheduling.reading import installed, scheduler_of, slotted
 from cmape.apps.scheduling.schedulers import Scheduler
 from cmape.apps.scheduling.wiring import Fabric
 from cmape.experiments.simulate import Simulation
+from cmape.language.documents.files import envelope
 
 
 class Choice(NamedTuple):
@@ -28,11 +29,9 @@ def _setup(scenario: str, quick: bool) -> assembly.Setup:
     if not quick:
         return assembly.load(None, Path(scenario))
     brief = {"learned": {"rounds": 1}, "learned-neighbours": {"rounds": 1}, "rollouts": {"rounds": 1, "futures": 8}}
-    config = {"apiVersion": "cmape/v1", "kind": "Config", "metadata": {"name": "quick"}}
+    config = envelope("Config", "quick", {"objects": {"Scheduler": brief}})
     with TemporaryDirectory() as folder:
-        (file := Path(folder, "cmape.yaml")).write_text(
-            json.dumps(config | {"spec": {"objects": {"Scheduler": brief}}})
-        )
+        (file := Path(folder, "cmape.yaml")).write_text(json.dumps(config))
         return assembly.load(file, Path(scenario))
 
 
