@@ -39,18 +39,18 @@ def runbook_test(incident: Incident, edit: Edit | None = None) -> str:
     if intent.script:
         raise InputError(f"{intent.name} plans in Python, and a runbook test is for a Domain's own tasks")
     name, spec = f"change-{change.id}", {"now": change.at, **_tasks(intent, subject, "otherwise" in change.decision)}
-    head = envelope("Problem", name, spec, description=codec.show_call(change.intent, subject))
+    document = envelope("Problem", name, spec, description=codec.show_call(change.intent, subject))
     # The objects come last, and are written only once, since they may be many.
     listed = _objects(facts, domain)
     objects = indent(_yaml({"objects": listed}, None), "  ") if listed else ""
-    problem = documents_in(Source("the test", _yaml(head) + objects))[0].spec
+    problem = documents_in(Source("the test", _yaml(document) + objects))[0].spec
     spec["expect"], same = _expectation(domain, problem, change.plan)
     note = (
         ""
         if same
         else "# The steps that ran were not these, which are the planner's best for this object on the same facts.\n"
     )
-    return note + _company(domain, name) + _yaml(head) + objects
+    return note + _company(domain, name) + _yaml(document) + objects
 
 
 def _problem(
