@@ -68,7 +68,7 @@ class Analyzer:
         for updater in self._updaters:
             updater.notice(delta)
 
-    def keep_up(self, now: float, blind: bool = False) -> None:
+    def keep_up(self, now: float, blind: bool) -> None:
         """Writes what follows from the past of the facts: first the baselines, and then each `update` in turn."""
         mark = self._facts.mark()
         for baselines in self.baselines:

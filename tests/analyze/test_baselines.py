@@ -1,8 +1,12 @@
 import pytest
+import yaml
 
 from cmape.analyze.series import Series
 from cmape.errors import InputError
-from tests.rig import Rig, merged
+from cmape.experiments.episode import play
+from cmape.experiments.exercise import Exercise
+from tests.cli.terminal import cmape
+from tests.rig import Rig, document, merged
 
 HOUR, DAY = 3600, 86_400
 QUEUES = """
@@ -65,6 +69,56 @@ def test_only_what_changes_is_looked_at_once_the_day_is_known(tmp_path, monkeypa
     monkeypatch.setattr(Series, "read", lambda self, value, now: reads.append(value) or read(self, value, now))
     rig.run(4 * DAY)
     assert reads == [101, 102]
+
+
+def test_a_small_lasting_change_of_a_flat_value_is_learned_and_does_not_dull_the_baseline(tmp_path):
+    domain = merged(QUEUES, {"baselines": {"Queue.depth": {"slots": 4}}})
+    rig = Rig(tmp_path, depths((2 * DAY, 135), (20 * DAY, 200)), domain, INTENTS, config=CALM).run(20 * DAY + 1)
+    assert rig.believed("Queue", "jobs", "depth_usual") == pytest.approx(135, rel=0.05)
+    assert pages(rig) == [(20 * DAY, True)]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"kind": "silent-backend", "from": 2 * HOUR, "until": 10 * HOUR},
+        {"kind": "silent-object", "at": 2 * HOUR, "for": {"queue": "Queue"}, "lasting": 8 * HOUR},
+    ],
+)
+def test_a_gap_in_the_first_day_raises_no_alarm_then_or_on_the_next(tmp_path, fault):
+    days = [(hour * HOUR, 100 + 30 * min(hour % 24, -hour % 24)) for hour in range(1, 36)]
+    rig = Rig(tmp_path, depths(*days) | {"faults": [fault]}, QUEUES, INTENTS, config=CALM).run(36 * HOUR)
+    assert pages(rig) == []
+    assert rig.believed("Queue", "jobs", "depth_spread") > 0
+
+
+def test_the_simulated_network_runs_an_action_on_the_past_that_the_loop_knows(tmp_path):
+    flush = {"params": {"queue": "Queue"}, "when": "queue.depth_anomaly > 4 and queue.steps == 1"}
+    domain = merged(
+        remembering(steps={"type": "int", "default": 0, "after": "self.depth", "update": "self.steps + 1"}),
+        {"actions": {"flush": flush | {"set": {"queue.depth": "0 if queue.depth_usual < 50 else 90"}}}},
+    )
+    intent = {"for": {"queue": "Queue"}, "ensure": "queue.depth_anomaly < 4", "by": "flush(queue)"}
+    rig = Rig(tmp_path, depths((1000, 900)), domain, {"short": intent}, config=CALM).run(1100)
+    assert (rig.story(), rig.true("Queue", "jobs", "depth")) == ([(1000, "done", "flush")], 90)
+
+
+def test_the_audit_judges_a_guard_on_the_baselines_that_the_loop_had(tmp_path):
+    guard = {"for": {"queue": "Queue"}, "never": "queue.paged and queue.depth_usual < 50"}
+    Rig(tmp_path, depths((1000, 900)) | {"duration": 1100}, QUEUES, INTENTS, {"busy-only": guard}, config=CALM)
+    played = play(Exercise(tmp_path / "all.yaml", "calm", learn={"reward": "0"}), 0)
+    assert (len(played.changes), played.mishaps.guard_breaking) == (1, 0)
+
+
+def test_a_problem_may_say_what_is_usual_and_a_scenario_may_not(tmp_path):
+    objects = {"objects": {"Queue": {"jobs": {"depth": 900, "depth_usual": 100, "depth_spread": 10}}}}
+    problem = document("Problem", "deep", objects | {"tasks": ["page(jobs, jobs.depth_anomaly == 80)"]})
+    (tmp_path / "domain.yaml").write_text(yaml.safe_dump(document("Domain", "queues", QUEUES), sort_keys=False))
+    (tmp_path / "problem.yaml").write_text(yaml.safe_dump(problem))
+    found = cmape("plan", tmp_path / "domain.yaml", tmp_path / "problem.yaml", "--json").json
+    assert found["plans"][0]["steps"] == [{"action": "page", "args": ["jobs", True]}]
+    with pytest.raises(InputError, match="cannot be set"):
+        Rig(tmp_path, objects, QUEUES, INTENTS)
 
 
 def test_what_is_stored_goes_with_its_object_or_its_baseline(tmp_path):
