@@ -1,7 +1,8 @@
 """The error that every layer raises for input that a person can correct."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -29,6 +30,15 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return f"{self.place}: {self.cause}" if self.place else self.cause
+
+
+@contextmanager
+def placed(place: Place | None) -> Iterator[None]:
+    """Gives this place to an `InputError` that has none."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.cause, error.place or place) from None
 
 
 def unknown(what: str, name: str, known: Iterable[str], place: Place | None = None) -> InputError:

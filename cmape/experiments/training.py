@@ -44,9 +44,8 @@ def _school(
             jobs = [
                 (exercise, seed + (i + 2) * _APART + episode, decisions - len(rewards[i]), models[i]) for i in behind
             ]
-            for i, pupil in zip(
-                behind, runner.map(practise, jobs, each=lambda p: advance(len(p.rewards))), strict=True
-            ):
+            pupils = runner.map(practise, jobs, each=lambda p: advance(len(p.rewards)))
+            for i, pupil in zip(behind, pupils, strict=True):
                 models[i] = pupil.model
                 rewards[i] += pupil.rewards
             episode += 1

@@ -29,10 +29,8 @@ def topology_of(setup: Setup) -> Topology:
 
 
 def _scale(topology: Topology, flows: Mapping[str, Any]) -> float:
-    fastest, offered = (
-        max((link.capacity for link in topology.links), default=0),
-        sum(f["rate"] for f in flows.values()),
-    )
+    fastest = max((link.capacity for link in topology.links), default=0)
+    offered = sum(f["rate"] for f in flows.values())
     return float(min(1.0, _FASTEST_LINK / max(fastest, 1.0), _ALL_TRAFFIC / max(offered, 1.0)))
 
 

@@ -101,23 +101,16 @@ class Stagehand:
             path, keys = _REQUESTS[type]
             body = {key: values[attribute] for attribute, key in keys.items() if values[attribute] is not None}
             self._bench.rates.update({name: float(values["rate"])} if type == "Flow" else {})
-            self._ask(
-                "POST",
-                path,
-                {"name": name, **body, **({"tenant": values["tenant"] or "lab"} if "tenant" in body else {})},
-            )
+            body |= {"tenant": values["tenant"] or "lab"} if "tenant" in body else {}
+            self._ask("POST", path, {"name": name, **body})
 
     def _drain(self, kind: str, name: str, start: float, end: float) -> None:
         times = {key: self._began + at for key, at in (("from", start), ("until", end)) if at < math.inf}
         if "from" not in times or self._began + end <= time.time():
             self._ask("DELETE", f"drains/{kind}", name=name)
         else:
-            self._ask(
-                "PUT",
-                f"drains/{kind}",
-                {k: datetime.fromtimestamp(at, UTC).isoformat() for k, at in times.items()},
-                name,
-            )
+            window = {key: datetime.fromtimestamp(at, UTC).isoformat() for key, at in times.items()}
+            self._ask("PUT", f"drains/{kind}", window, name)
 
     def _ask(self, method: str, path: str, body: Any = None, name: str = "") -> None:
         answer = self._requests.submit(self._bench.daemon.call, method, f"/api/v1/{path}", body, name)

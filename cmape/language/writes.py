@@ -1,6 +1,6 @@
 """A change to one object, by name: the form in which facts are reported, journaled and stored."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, Literal, NamedTuple
 
 
@@ -11,3 +11,6 @@ class Write(NamedTuple):
     type: str
     name: str
     values: Mapping[str, Any]
+
+    def without(self, attributes: Container[str]) -> "Write":
+        return self._replace(values={name: value for name, value in self.values.items() if name not in attributes})

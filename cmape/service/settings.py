@@ -1,6 +1,5 @@
 """What a Config says about the daemon itself: its database, its address and who may call it."""
 
-import os
 import re
 import socket
 import ssl
@@ -16,6 +15,7 @@ from cmape.language.documents.files import beside
 from cmape.language.documents.secrets import read_secret
 from cmape.language.documents.servers import SecretSpec
 from cmape.language.documents.text import Source, place_of
+from cmape.network.sockets import listening
 from cmape.service import state
 
 OWN_TOKEN = "admin"
@@ -80,13 +80,10 @@ def tls(spec: TlsSpec) -> Tls:
 def listen(address: str) -> socket.socket:
     """A socket that listens at `HOST:PORT`. With no host, that is loopback; with port 0, any free one."""
     host, port = host_and_port(address)
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family)
-    except (OSError, TypeError) as error:
-        number = getattr(error, "errno", None) or 0
-        cause = os.strerror(number).lower() if number > 0 else "there is no such host"
-        raise InputError(f"cannot listen on {address}: {cause}; choose another with --listen") from None
+        listener = listening(host, port)
+    except InputError as error:
+        raise InputError(f"cannot listen on {address}: {error}; choose another with --listen") from None
     # Connections inherit it. Without it, each answer waits for the client's delayed acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -80,10 +80,8 @@ class Trainer:
         if self.busy_with:
             raise NotReady(f"a model of {self.busy_with} is being trained or judged; try again when that has ended")
         models, setup = loop.planner.rewards.models, self._setup()
-        registry, assessment = (
-            models.registries[name],
-            Assessment(name, models.learners[name].dump(), (), candidate, scores),
-        )
+        registry = models.registries[name]
+        assessment = Assessment(name, models.learners[name].dump(), (), candidate, scores)
         if candidate is None:
             registry.retraining()
         loop.ledger.act(by, "retrain" if candidate is None else "add model", name)

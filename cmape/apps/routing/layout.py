@@ -1,11 +1,10 @@
 """The topology and the traffic that a Scenario describes, checked, and apart from any facts."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from cmape.errors import InputError, Place, unknown
+from cmape.errors import InputError, placed, unknown
 from cmape.language.documents.files import beside
 from cmape.language.documents.network import FlowSpec, LinkSpec, TopologySpec, TrafficSpec
 from cmape.language.documents.scenario import ScenarioSpec
@@ -44,7 +43,7 @@ def topology_of(spec: TopologySpec) -> Topology:
     if [spec.links, spec.file, spec.name].count(None) != 2:
         raise InputError("a topology has exactly one of `links`, `file` and `name`", spec.place)
     if spec.links is None:
-        with _named_at(place_of(spec.file or spec.name)):
+        with placed(place_of(spec.file or spec.name)):
             read = (
                 read_topology(beside(spec.file), spec.capacity)
                 if spec.file
@@ -56,14 +55,6 @@ def topology_of(spec: TopologySpec) -> Topology:
     return from_links(
         [_link(link, DEFAULT_CAPACITY if spec.capacity is None else spec.capacity) for link in spec.links]
     )
-
-
-@contextmanager
-def _named_at(place: Place | None) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(error.cause, error.place or place) from None
 
 
 def _check_distinct(names: Sequence[str | None], what: str) -> None:
@@ -88,7 +79,7 @@ def _link(spec: LinkSpec, capacity: float) -> Link:
 
 def _traffic(spec: TrafficSpec, topology: Topology, seed: int) -> Traffic:
     if spec.file and spec.gravity is None and spec.total is None:
-        with _named_at(place_of(spec.file)):
+        with placed(place_of(spec.file)):
             return read_traffic(beside(spec.file), topology.nodes)
     if spec.file or spec.gravity is None or spec.total is None:
         raise InputError("flows are a list, {file: PATH}, or {gravity: COUNT, total: RATE}", spec.place)

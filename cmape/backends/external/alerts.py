@@ -43,9 +43,8 @@ class Firing:
     def take(self, alerts: Sequence[Alert], now: float) -> int:
         wanted = [alert for alert in alerts if alert.labels.get("alertname") in self._names]
         for alert in wanted:
-            key = (
-                _MEMORY + hashlib.blake2b(json.dumps(alert.labels, sort_keys=True).encode(), digest_size=12).hexdigest()
-            )
+            identity = json.dumps(alert.labels, sort_keys=True).encode()
+            key = _MEMORY + hashlib.blake2b(identity, digest_size=12).hexdigest()
             known = self._alerts.get(key)
             if alert.firing:
                 if not known and len(self._alerts) >= MOST_FIRING:

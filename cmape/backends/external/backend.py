@@ -13,7 +13,7 @@ from cmape.backends.external.senses import Senses
 from cmape.backends.external.servers import headers_of, url_of
 from cmape.backends.external.steps import State
 from cmape.contracts import App, Order, Outcome, Report, Result, Start
-from cmape.errors import InputError
+from cmape.errors import InputError, placed
 from cmape.execute.undo import TIMEOUT
 from cmape.language.documents.files import beside, read_one
 from cmape.language.documents.network import refuse_invented
@@ -29,10 +29,8 @@ log = logging.getLogger(__name__)
 
 def create(options: Mapping[str, Any], seed: int) -> "ExternalBackend":
     place = next(map(place_of, options), None)
-    try:
+    with placed(place):
         return ExternalBackend(Options.model_validate(dict(options)).model_copy(update={"place": place}), seed)
-    except InputError as error:
-        raise InputError(error.cause, error.place or place) from None
 
 
 class ExternalBackend:

@@ -40,10 +40,8 @@ class Picture:
         if isinstance(listing, str):
             self._silent(inventory, type, ours, at, f"the list of {type} is stale: {listing}")
             return
-        faulty, kept = (
-            dict(listing.faulty),
-            {name for name in ours if name in listing.objects or name in listing.faulty},
-        )
+        faulty = dict(listing.faulty)
+        kept = {name for name in ours if name in listing.objects or name in listing.faulty}
         while lacking := self._lacking(inventory, listing, faulty):
             faulty |= lacking
         for name, values in listing.objects.items():

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import os
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +15,7 @@ from cmape.language.documents.files import beside
 from cmape.language.documents.secrets import read_secret
 from cmape.language.documents.servers import Secret, ServerSpec
 from cmape.language.documents.text import place_of
+from cmape.network.sockets import reason_of
 
 
 class Request(NamedTuple):
@@ -143,6 +143,6 @@ def _cause(error: BaseException) -> str:
         if isinstance(inner, ssl.SSLError):
             return "its certificate is not trusted" if isinstance(inner, ssl.SSLCertVerificationError) else "TLS failed"
         if isinstance(inner, OSError) and inner.errno:
-            return os.strerror(inner.errno).lower() if inner.errno > 0 else "there is no such host"
+            return reason_of(inner)
         inner = inner.__cause__ or inner.__context__
     return type(error).__name__

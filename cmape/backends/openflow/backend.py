@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import socket
 from collections.abc import Mapping, Sequence
 from ipaddress import ip_address
@@ -12,7 +11,7 @@ from cmape.backends.openflow.news import News
 from cmape.backends.openflow.options import Options
 from cmape.backends.simulated.traffic import with_traffic
 from cmape.contracts import App, Order, Outcome, Report, Result, Start
-from cmape.errors import InputError, missing_extra
+from cmape.errors import InputError, missing_extra, placed
 from cmape.language import codec
 from cmape.language.documents.config import host_and_port
 from cmape.language.documents.files import beside, read_one
@@ -23,6 +22,7 @@ from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.objects import Objects, add_objects
 from cmape.language.writes import Write
+from cmape.network.sockets import listening
 
 try:
     from cmape.backends.openflow.controller import Controller, Network
@@ -35,10 +35,8 @@ log = logging.getLogger(__name__)
 
 
 def create(options: Mapping[str, Any], seed: int) -> "OpenFlowBackend":
-    try:
+    with placed(next(map(place_of, options), None)):
         return OpenFlowBackend(Options.model_validate(dict(options)), seed)
-    except InputError as error:
-        raise InputError(error.cause, error.place or next(map(place_of, options), None)) from None
 
 
 class OpenFlowBackend:
@@ -61,10 +59,8 @@ class OpenFlowBackend:
         if _probed(apps):
             add_probes(facts, self._options)
         add_objects(facts, self._scenario.objects, objects)
-        try:
+        with placed(place_of(self._options.scenario)):
             add_equipment(facts, self._options)
-        except InputError as error:
-            raise InputError(error.cause, error.place or place_of(self._options.scenario)) from None
         self._declared = frozenset(facts["Flow"].names[id] for id in facts["Flow"].members)
 
     def attach(self, start: Start) -> None:
@@ -86,10 +82,9 @@ class OpenFlowBackend:
         address = self._options.listen
         host, port = host_and_port(address)
         try:
-            return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except OSError as error:
-            cause = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "there is no such host"
-            raise InputError(f"cannot listen for switches on {address}: {cause}", place_of(address)) from None
+            return listening(host, port)
+        except InputError as error:
+            raise InputError(f"cannot listen for switches on {address}: {error}", place_of(address)) from None
 
     def close(self) -> None:
         if self._controller:

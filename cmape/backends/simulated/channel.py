@@ -84,7 +84,7 @@ class Channel:
         if write.op != "set" or attribute not in write.values:
             return write
         self._unobserved.setdefault((write.type, write.name), set()).add(attribute)
-        return _without(write, {attribute})
+        return write.without({attribute})
 
     def send_again(self, stored: Mapping[str, Any]) -> None:
         """Sends the whole observed state, and all else that was reported after the loop stored this memory."""
@@ -183,7 +183,7 @@ class Channel:
         for number, (at, late) in self._late.items():
             if at == self._stage.agenda.now:
                 newer = _cells(writes)
-                kept = [_without(write, newer.get((write.type, write.name), set())) for write in late]
+                kept = [write.without(newer.get((write.type, write.name), set())) for write in late]
                 self._late[number] = Observation(at, kept)
 
     def _arrive(self, number: int) -> None:
@@ -208,10 +208,6 @@ class Channel:
         lost, self._lost, self._lost_at = self._lost, {}, math.inf
         writes = self._sensed(self._read(lost))
         self._arrived.append(Observation(self._stage.agenda.now, self._heard(writes)))
-
-
-def _without(write: Write, attributes: set[str]) -> Write:
-    return write._replace(values={name: value for name, value in write.values.items() if name not in attributes})
 
 
 def _cells(writes: Iterable[Write]) -> Cells:

@@ -44,7 +44,7 @@ class Counters:
         if counter := self._counters.get(write.name):
             counter.run_to(self._stage.agenda.time)
             counter.rate = float(write.values[self._attribute])
-        return write._replace(values={name: value for name, value in write.values.items() if name != self._attribute})
+        return write.without([self._attribute])
 
     def read(self, id: int, reset: bool = False) -> float | None:
         """An object's mean rate since its last reading, if the counter tells it. A foreign object has none."""

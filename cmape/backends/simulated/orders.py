@@ -109,8 +109,7 @@ class Orders:
     def _desired(self, write: Write) -> Write:
         if write.op != "set" or write.type not in self._stage.facts.tables:
             return write
-        observed = self._stage.world.observed(write.type)
-        return write._replace(values={name: value for name, value in write.values.items() if name not in observed})
+        return write.without(self._stage.world.observed(write.type))
 
     def _run_half(self, order: Order) -> None:
         """A step that has only one part lands wholly or not at all."""

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from cmape.errors import InputError
 from cmape.experiments.environment.actions import checked
+from cmape.experiments.environment.stepping import Game, Question, methods_of
 from cmape.experiments.evaluation import never_rewarded
 from cmape.experiments.exercise import Exercise
-from cmape.experiments.stepping import Game, Question, methods_of
 from cmape.language.types import Type
 
 Vector = NDArray[np.float32]

@@ -86,11 +86,9 @@ def ours(case: Case, market: Market) -> Floats:
 
 def grc_rank(case: Case) -> Floats:
     """The same for GRC-Rank (Gong et al., 2014): nodes are matched by rank, then links try their shortest paths."""
-    cpu, room, graph = (
-        case.substrate.cpu.copy(),
-        case.substrate.bandwidth.copy(),
-        nx.Graph(case.substrate.ends.tolist()),
-    )
+    cpu = case.substrate.cpu.copy()
+    room = case.substrate.bandwidth.copy()
+    graph = nx.Graph(case.substrate.ends.tolist())
     near, hops = nx.to_dict_of_lists(graph), dict(nx.all_pairs_shortest_path_length(graph))
 
     def walks(path: list[int], target: int, length: int) -> Iterator[list[int]]:
@@ -160,10 +158,8 @@ def run(trial: Trial) -> Findings:
     seeds, count = (range(2), REQUESTS // 4) if trial.quick else (range(10), REQUESTS)
     rows, bars = [], dict[str, dict[str, Interval]]()
     for rate in RATES:
-        setting, runs = (
-            f"WX100, rate {rate}",
-            trial.runner.map(_one, [(rate, seed, count) for seed in seeds], f"rate {rate}"),
-        )
+        setting = f"WX100, rate {rate}"
+        runs = trial.runner.map(_one, [(rate, seed, count) for seed in seeds], f"rate {rate}")
         for method in runs[0]:
             for index, metric in enumerate(METRICS):
                 found = bars.setdefault(method, {})[f"{metric}\nat {rate}"] = interval(

@@ -148,10 +148,8 @@ class Descent:
 
     def _refit(self, market: Market) -> None:
         movable = np.flatnonzero(self.start.movable & (self.rate > 0))
-        order, flows = (
-            movable[np.argsort(-self.rate[movable], kind="stable")],
-            self.start.flows._replace(rate=self.rate),
-        )
+        order = movable[np.argsort(-self.rate[movable], kind="stable")]
+        flows = self.start.flows._replace(rate=self.rate)
         refit(self.start.search, flows, order, self.paths, market, np.zeros(len(self.load)))
 
     def _split(self) -> Ints:

@@ -62,10 +62,8 @@ def topology_of(nodes: Sequence[Element], edges: Sequence[Element], directed: bo
         if a != b:
             guessed, unknown = guessed + bool(worded), unknown + (not (speed or worded))
             undelayed += delay is None
-        speed, delay = (
-            speed or worded or capacity or model.DEFAULT_CAPACITY,
-            model.DEFAULT_DELAY if delay is None else delay,
-        )
+        speed = speed or worded or capacity or model.DEFAULT_CAPACITY
+        delay = model.DEFAULT_DELAY if delay is None else delay
         risks = model.split_risks(edge.text("risks", "srlg"))
         links.append(Link(edge.text("name"), names[a], names[b], speed, delay, weight, risks))
     notes = model.no_speed(unknown, capacity)

@@ -86,11 +86,8 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
             drain = _show(loop, driver, kind, name)
             if drain["state"] not in ("draining", "returning"):
                 return Answer(drain)
-            return (
-                Answer(drain, 202)
-                if waiting_for(loop, kind.title(), id_of(loop.facts, kind.title(), name), late)
-                else None
-            )
+            why = waiting_for(loop, kind.title(), id_of(loop.facts, kind.title(), name), late)
+            return Answer(drain, 202) if why else None
 
         return reply(*await driver.desk.see_through(request, settled))
 

@@ -64,12 +64,9 @@ def add_probes(api: APIRouter, driver: Driver) -> None:
         return PlainTextResponse("cmape is healthy.\n")
 
     async def ready() -> Response:
-        trouble = driver.trouble()
-        return (
-            PlainTextResponse(f"cmape is not ready: {trouble}\n", 503)
-            if trouble
-            else PlainTextResponse("cmape is ready.\n")
-        )
+        if trouble := driver.trouble():
+            return PlainTextResponse(f"cmape is not ready: {trouble}\n", 503)
+        return PlainTextResponse("cmape is ready.\n")
 
     for path, probe in {"/metrics": metrics, "/-/healthy": healthy, "/-/ready": ready}.items():
         api.get(path, **anyone)(probe)

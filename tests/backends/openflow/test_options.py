@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from cmape import assembly
+from cmape.errors import InputError
 from cmape.lab.bench import config_for
 from tests.cli.terminal import cmape
 from tests.lab.rig import document, write_scenario
@@ -66,3 +67,11 @@ def test_only_the_lab_gives_a_backbone_with_no_flows_the_traffic_of_its_simulati
     (tmp_path / "live.yaml").write_text(document("Config", config))
     assert assembly.load(tmp_path / "lab.yaml").inventory["Flow"].keys() == simulated.inventory["Flow"].keys()
     assert not assembly.load(tmp_path / "live.yaml").inventory.get("Flow")
+
+
+def test_a_host_name_that_cannot_be_encoded_is_refused_with_its_place(tmp_path):
+    (tmp_path / "cmape.yaml").write_text(
+        re.sub(r"( +)type: openflow\n", r'\g<0>\1listen: "é..x:6653"\n', EXAMPLE), "utf-8"
+    )
+    with pytest.raises(InputError, match=r"cmape.yaml:\d+:\d+: cannot listen for switches .* there is no such host"):
+        assembly.load(tmp_path / "cmape.yaml").backend.listen()
