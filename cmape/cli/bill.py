@@ -2,18 +2,19 @@
 
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from cmape.cli import wording
-from cmape.cli.remote import Json, StateDir, Url, daemon_at, show
+from cmape.cli.options import Json, StateDir, Url
+from cmape.cli.output import table
+from cmape.cli.remote import all_items, daemon_at, show
 from cmape.errors import InputError
 
 if TYPE_CHECKING:
     from cmape.cli.client import Client
 
-_PAGE = 1000
 _NUMBERS = ("quantity", "price", "amount", "total")
 
 
@@ -36,9 +37,11 @@ def bill(
         raise InputError("--close ends the period for all tenants, so name none")
     with daemon_at(url, state_dir) as daemon:
         if close:
-            items = _pages(daemon, daemon.call("POST", "invoices", "close", body={"period": period}))
+            first = daemon.call("POST", "invoices", "close", body={"period": period})
+            closed = first["items"][0]["period"] if first["items"] else None
+            items = all_items(daemon, "invoices", first=first, period=closed)
         elif listing:
-            items = _pages(daemon, _page(daemon, tenant, period), tenant, period)
+            items = all_items(daemon, "invoices", tenant=tenant, period=period)
         elif tenant is None:
             items = _of_one_period(daemon, period)
         else:
@@ -56,21 +59,10 @@ def bill(
         show({"items": items}, json, _totals if listing else _invoices)
 
 
-def _page(daemon: "Client", tenant: str | None, period: str | None, cursor: str | None = None) -> Any:
-    return daemon.call("GET", "invoices", tenant=tenant, period=period, cursor=cursor, limit=_PAGE)
-
-
-def _pages(daemon: "Client", page: Any, tenant: str | None = None, period: str | None = None) -> list[wording.Json]:
-    items: list[wording.Json] = page["items"]
-    while page["next"]:
-        items += (page := _page(daemon, tenant, period, page["next"]))["items"]
-    return items
-
-
 def _of_one_period(daemon: "Client", period: str | None) -> list[wording.Json]:
     """By default the open one, or the last if nothing has been used since."""
     for name in [period] if period else ["open", "last"]:
-        if items := _pages(daemon, _page(daemon, None, name), None, name):
+        if items := all_items(daemon, "invoices", period=name):
             break
     return items
 
@@ -82,7 +74,7 @@ def _table(rows: list[wording.Json], *keys: str) -> Iterator[str]:
         if key in _NUMBERS:
             width = max(map(len, column))
             column[:] = [cell.rjust(width) for cell in column]
-    return wording.table(list(zip(*columns, strict=True)))
+    return table(list(zip(*columns, strict=True)))
 
 
 def _totals(answer: wording.Json) -> Iterator[str]:

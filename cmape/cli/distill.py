@@ -3,19 +3,19 @@
 import math
 import sys
 from base64 import b64decode
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from cmape.cli.learning import Config, Intent, Seed, exercise_of
-from cmape.cli.models import MOST_SEEDS, Scenario
+from cmape.cli.learning import Intent, Seed, exercise_of
+from cmape.cli.options import MOST_SEEDS, Config, Jobs, Json, Scenario, StateDir, Url
 from cmape.cli.output import print_json
-from cmape.cli.remote import Json, StateDir, Url, daemon_at
-from cmape.cli.reproduce import Jobs
+from cmape.cli.remote import daemon_at
 from cmape.errors import InputError
+from cmape.network.units import counted
 
 if TYPE_CHECKING:
     from cmape.experiments.distill import Distilled
@@ -81,7 +81,7 @@ def _json(found: "Distilled") -> dict[str, Any]:
 def _lines(found: "Distilled", most: int) -> Iterator[str]:
     kept, methods = found.kept, found.domain.methods
     bounds = f" ({kept.low:.1%} to {kept.high:.1%} over {found.seeds} seeds)" if found.seeds > 1 else ""
-    yield f"with {methods} method{'s' * (methods != 1)} it keeps {kept.mean:.1%} of the teacher's return{bounds}"
+    yield f"with {counted(methods, 'method')} it keeps {kept.mean:.1%} of the teacher's return{bounds}"
     yield "reward for a decision: " + ", ".join(f"{name} {each.mean:.4g}" for name, each in found.rewards.items())
     if found.stuck:
         yield f"in {found.stuck:.1%} of its turns it has no plan, where the teacher has one"
@@ -92,4 +92,4 @@ def _lines(found: "Distilled", most: int) -> Iterator[str]:
     yield f"add it to the Config's `domains`, and give the intent `by: {found.domain.by}` and `strategy: plan`"
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (distill,)
+COMMANDS = (distill,)

@@ -1,11 +1,12 @@
 """Explanations and replays in words."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from cmape.cli.wording import Json, table, title, when
+from cmape.cli.output import filled_table, table, when
+from cmape.cli.wording import Json, title
 from cmape.language.codec import show
 from cmape.language.witness import in_words
+from cmape.network.units import counted
 
 _REPLAYED_SHOWN = 40
 _DIFFERENCES = {
@@ -25,12 +26,6 @@ def _section(heading: str, lines: Sequence[str]) -> Iterator[str]:
 
 def _number(value: float | None) -> str:
     return "" if value is None else in_words(value)
-
-
-def _table(rows: Sequence[Sequence[Any]]) -> list[str]:
-    """Without the columns that are empty under their headings."""
-    kept = [i for i in range(len(rows[0])) if any(row[i] != "" for row in rows[1:])]
-    return list(table([[row[i] for i in kept] for row in rows])) if kept else []
 
 
 def change(answer: Json) -> Iterator[str]:
@@ -72,7 +67,7 @@ def _plans(answer: Json) -> Iterator[str]:
         why = plan["why"] + (f": {plan['summary']}" if plan["summary"] and not plan["chosen"] else "")
         numbers = _number(plan["score"]), _number(plan["predicted"]), learned, _number(plan["tries"])
         rows.append(("*" * plan["chosen"], plan["choice"], *numbers, why))
-    yield from _table(rows)
+    yield from filled_table(rows)
 
 
 def _methods(methods: Sequence[Json]) -> Iterator[str]:
@@ -87,7 +82,7 @@ def _outcome(outcome: Json) -> Iterator[str]:
         learned = "" if reward["learned"] is None else f"(learned: {_number(reward['learned'])})"
         expected = " ".join(filter(None, [_number(reward["predicted"]), learned]))
         rows.append(("reward", "", expected, _number(reward["observed"]) or "none so far"))
-    yield from _table([("", "BEFORE", "PREDICTED", "OBSERVED"), *rows])
+    yield from filled_table([("", "BEFORE", "PREDICTED", "OBSERVED"), *rows])
     yield "Steps: " + (", ".join(f"{count:,} {result}" for result, count in outcome["steps"].items()) or "none") + "."
     if outcome["restored"] is not None:
         many = f" for {outcome['still_broken']:,}" if outcome["still_broken"] > 1 else ""
@@ -101,7 +96,7 @@ def intent(answer: Json) -> Iterator[str]:
     if answer["broken"] > 1:
         yield "Waiting: " + ", ".join(f"{count:,} ({kind})" for kind, count in answer["reasons"].items()) + "."
     for each in answer["violations"]:
-        tries = f", after {each['attempts']} attempt{'s' * (each['attempts'] > 1)}" if each["attempts"] else ""
+        tries = f", after {counted(each['attempts'], 'attempt')}" if each["attempts"] else ""
         until = each["until"] and f"it is looked at again at {when(each['until'])}"
         lines = [
             each["words"],
@@ -130,7 +125,7 @@ def replay(answer: Json) -> Iterator[str]:
         else:
             yield f"{title(row)}: the same, {_side(row['recorded'])}"
     if answer["same"]:
-        yield f"The decisions are the same: {answer['recorded']:,} change{'s' * (answer['recorded'] != 1)}."
+        yield f"The decisions are the same: {counted(answer['recorded'], 'change')}."
     else:
         counts = f"{answer['recorded']:,} recorded (-) and {answer['replayed']:,} replayed (+)"
         yield f"Changes that differ: {answer['differences']:,}, of {counts}."

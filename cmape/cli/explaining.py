@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from cmape.cli.operating import database_of, moment
-from cmape.cli.remote import Json, StateDir, Url, daemon_at, show
+from cmape.cli.options import Json, StateDir, Url
+from cmape.cli.remote import daemon_at, show
 from cmape.errors import InputError
 from cmape.service import state
 
@@ -130,4 +131,4 @@ def _replay_here(
     return Replay(incident, Path(named) if named else None, recorded, test).run()
 
 
-COMMANDS: list[Callable[..., None]] = [explain, replay]
+COMMANDS = (explain, replay)

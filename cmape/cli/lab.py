@@ -1,13 +1,12 @@
 """`cmape lab`."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from cmape.cli.offline import Json
+from cmape.cli.options import ConfigFile, Json, Seed
 from cmape.cli.output import log_to_stderr, print_json
 from cmape.errors import InputError
 
@@ -16,8 +15,8 @@ _DEMO_SECONDS = 60.0
 
 def lab(
     scenario: Annotated[Path | None, Argument(help="A file with a Scenario; by default a minute of the demo.")] = None,
-    config: Annotated[Path | None, Option(help="Use this Config's domains and policies, not the shipped ones.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="By default the Config's seed, or 0.")] = None,
+    config: ConfigFile = None,
+    seed: Seed = None,
     duration: Annotated[str | None, Option(metavar="TIME", help="Stop after this long, such as 90s.")] = None,
     silent: Annotated[bool, Option("--silent", help="Failed links keep their carrier, and BFD finds them.")] = False,
     json: Json = False,
@@ -40,4 +39,4 @@ def lab(
         print("\n".join(simulation_lines(result, "played")))
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (lab,)
+COMMANDS = (lab,)

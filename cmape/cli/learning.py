@@ -1,17 +1,15 @@
 """`cmape train` and `cmape evaluate`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-from typer import Argument, Option
+from typer import Option
 
 from cmape.cli import models
-from cmape.cli.models import Scenario
-from cmape.cli.offline import Json
-from cmape.cli.reproduce import Cluster, Jobs, Out, report, running
+from cmape.cli.options import MOST_SEEDS, Cluster, Config, Jobs, Json, Out, Scenario
+from cmape.cli.reproduce import report, running
 from cmape.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,8 +17,9 @@ if TYPE_CHECKING:
     from cmape.experiments.exercise import Exercise
 
 _MOST_DECISIONS = 100_000_000
-Config = Annotated[Path | None, Argument(help="A Config, a Scenario, or the name of a shipped one. [default: demo]")]
-Intent = Annotated[str | None, Option(metavar="NAME", help="[default: the only one with `learn`]")]
+Intent = Annotated[
+    str | None, Option(metavar="NAME", help="The intent that learns. [default: the only one with `learn`]")
+]
 Seed = Annotated[int | None, Option(metavar="N", help="The first seed. [default: the Config's]")]
 Options = Annotated[list[str] | None, Option("--option", metavar="KEY=VALUE", help="Set an option of the agent.")]
 
@@ -61,10 +60,14 @@ def _names(text: str | None) -> list[Any]:
 def train(
     config: Config = None,
     intent: Intent = None,
-    strategy: Annotated[str | None, Option(metavar="S", help="[default: the intent's]")] = None,
-    agent: Annotated[str | None, Option(metavar="A", help="[default: the intent's]")] = None,
+    strategy: Annotated[
+        str | None, Option(metavar="S", help="How planner and learner share a decision. [default: the intent's]")
+    ] = None,
+    agent: Annotated[
+        str | None, Option(metavar="A", help="The learner, such as q-learning. [default: the intent's]")
+    ] = None,
     options: Options = None,
-    seeds: Annotated[int, Option(metavar="N", min=1, max=models.MOST_SEEDS, help="Learners to train.")] = 4,
+    seeds: Annotated[int, Option(metavar="N", min=1, max=MOST_SEEDS, help="Learners to train.")] = 4,
     decisions: Annotated[int, Option(metavar="N", min=1, max=_MOST_DECISIONS, help="For each learner.")] = 1000,
     start: Annotated[Path | None, Option("--from", metavar="MODEL", help="Go on from this model.")] = None,
     scenario: Scenario = None,
@@ -96,10 +99,10 @@ def evaluate(
     strategy: Annotated[
         str | None, Option(metavar="A,B", help="Strategies, or oracle. [default: plan and the intent's]")
     ] = None,
-    agent: Annotated[str | None, Option(metavar="A,B", help="[default: the intent's]")] = None,
+    agent: Annotated[str | None, Option(metavar="A,B", help="Learners to compare. [default: the intent's]")] = None,
     options: Options = None,
     model: Annotated[list[Path] | None, Option(metavar="FILE", help="Also a trained model, as it is.")] = None,
-    seeds: Annotated[int, Option(metavar="N", min=1, max=models.MOST_SEEDS, help="Runs of each.")] = 10,
+    seeds: Annotated[int, Option(metavar="N", min=1, max=MOST_SEEDS, help="Runs of each.")] = 10,
     decisions: Annotated[
         int | None, Option(metavar="N", min=1, max=_MOST_DECISIONS, help="End a run early, after so many.")
     ] = None,
@@ -141,4 +144,4 @@ def _methods(exercise: "Exercise", strategies: Sequence[str], agents: Sequence[s
     return methods
 
 
-COMMANDS: tuple[Callable[..., None] | typer.Typer, ...] = (train, evaluate, models.app)
+COMMANDS = (train, evaluate, models.app)

@@ -12,22 +12,21 @@ import typer
 from cmape.cli.output import print_error
 from cmape.errors import InputError
 
-_MODULES = (
-    "offline",
-    "routing",
-    "lab",
-    "operating",
-    "explaining",
-    "web",
-    "slices",
-    "bill",
-    "learning",
-    "distill",
-    "admission",
-    "reproduce",
-)
-# These are run in loops and timed against other tools, so they load no other command.
-_ALONE = {"plan": ("planning",), "route": ("routing",), "what-if": ("routing",)}
+# By module, the commands that it holds. A command loads no other module.
+MODULES = {
+    "offline": "init check schema describe simulate",
+    "planning": "plan",
+    "routing": "route what-if",
+    "lab": "lab",
+    "operating": "run status history approve reject pause resume undo drain backup restore",
+    "explaining": "explain replay",
+    "web": "web",
+    "slices": "slice",
+    "bill": "bill",
+    "learning": "train evaluate models",
+    "distill": "distill",
+    "reproduce": "reproduce",
+}
 # Numba takes the first that it can write to, and without the last it would fail where nothing else is writable.
 _KERNEL_PLACES = "UserProvidedCacheLocator,InTreeCacheLocator,UserWideCacheLocator,cmape.network.scratch.Locator"
 
@@ -41,7 +40,7 @@ def application(command: str = "") -> typer.Typer:
         # Without one, a lone command would be the whole program.
         callback=lambda: None,
     )
-    for name in _ALONE.get(command, _MODULES):
+    for name in [module for module, commands in MODULES.items() if command in commands.split()] or MODULES:
         for each in import_module(f"cmape.cli.{name}").COMMANDS:
             if isinstance(each, typer.Typer):
                 app.add_typer(each)

@@ -9,18 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from cmape.cli import wording
-from cmape.cli.remote import Json, StateDir, Url, daemon_at, show
+from cmape.cli.options import MOST_SEEDS, Json, Scenario, StateDir, Url
+from cmape.cli.output import table, when
+from cmape.cli.remote import daemon_at, show
 from cmape.errors import InputError
 
 if TYPE_CHECKING:
     from cmape.cli.client import Client
     from cmape.experiments.modelfile import ModelFile
 
-MOST_SEEDS = 10_000
 _ASK_EVERY = 0.2
 Intent = Annotated[str, Argument(help="An intent that has a learner.")]
-Scenario = Annotated[Path | None, Option(metavar="FILE", help="Simulate this in place of the Config's backend.")]
 
 app = typer.Typer(name="models", help="Show, add, retrain and roll back a daemon's models.", rich_markup_mode=None)
 
@@ -35,7 +34,7 @@ def _lines(model: dict[str, Any]) -> Iterator[str]:
     yield f"{model['intent']}: {model['strategy']} with {model['agent']}, {origin}"
     if fallen := model["fallback"]:
         reason = fallen["reason"] and f": {fallen['reason']}"
-        yield f"  the planner decides since {wording.when(fallen['at'])}, by {fallen['by']}{reason}"
+        yield f"  the planner decides since {when(fallen['at'])}, by {fallen['by']}{reason}"
     if model["training"]:
         yield "  a candidate is being trained or judged"
     elif error := (model["last_candidate"] or {}).get("error"):
@@ -45,18 +44,9 @@ def _lines(model: dict[str, Any]) -> Iterator[str]:
         found = each.get("evaluation", {})
         basis = f"{found['count']} {'seeds' if found['basis'] == 'simulation' else 'decisions'}" if found else ""
         leads = _lead(found, "over_incumbent"), _lead(found, "over_planner")
-        rows.append(
-            (
-                each["version"],
-                wording.when(each["at"]),
-                each["source"],
-                each["status"],
-                *leads,
-                basis,
-                each.get("why", ""),
-            )
-        )
-    yield from (f"  {line}" for line in wording.table(rows) if model["versions"])
+        about = each["version"], when(each["at"]), each["source"], each["status"]
+        rows.append((*about, *leads, basis, each.get("why", "")))
+    yield from (f"  {line}" for line in table(rows) if model["versions"])
 
 
 def _all_lines(page: dict[str, Any]) -> list[str]:
@@ -107,7 +97,9 @@ def _simulate(
 @app.command()
 def add(
     file: Annotated[Path, Argument(help="What `cmape train` or `export` wrote.")],
-    intent: Annotated[str | None, Option(metavar="NAME", help="[default: the one that it was trained for]")] = None,
+    intent: Annotated[
+        str | None, Option(metavar="NAME", help="Offer it to this intent. [default: the one that it was trained for]")
+    ] = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="Judge it in simulation, with this Config.")] = None,
     scenario: Scenario = None,
     seeds: Annotated[int, Option(metavar="N", min=1, max=MOST_SEEDS, help="Runs of each in simulation.")] = 10,
@@ -136,7 +128,7 @@ def retrain(intent: Intent, url: Url = None, state_dir: StateDir = None, json: J
 @app.command()
 def rollback(
     intent: Intent,
-    version: Annotated[int | None, Argument(help="[default: the one before]")] = None,
+    version: Annotated[int | None, Argument(help="One that was once in service. [default: the one before]")] = None,
     url: Url = None,
     state_dir: StateDir = None,
     json: Json = False,
@@ -169,8 +161,10 @@ def restore(intent: Intent, url: Url = None, state_dir: StateDir = None, json: J
 @app.command()
 def export(
     intent: Intent,
-    file: Path,
-    version: Annotated[int | None, Option(metavar="N", min=1, help="[default: the model in service]")] = None,
+    file: Annotated[Path, Argument(help="Where to write it. It must not exist.")],
+    version: Annotated[
+        int | None, Option(metavar="N", min=1, help="Write this version. [default: the model in service]")
+    ] = None,
     url: Url = None,
     state_dir: StateDir = None,
     json: Json = False,

@@ -1,8 +1,9 @@
 """The results of the offline commands, as lines for a person to read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from cmape.cli.output import table
 from cmape.language.codec import show
 from cmape.network.units import show_duration, show_rate
 
@@ -15,7 +16,9 @@ def reference_lines(reference: Mapping[str, Any]) -> Iterator[str]:
         yield from (_explained(f"{kind} {name}", text) for name, text in reference[f"{kind}s"].items())
     for type, attributes in reference["types"].items():
         yield f"\ntype {type}"
-        yield from _table([(name, _typed(a), a["kind"], _line(a["description"])) for name, a in attributes.items()])
+        yield from table(
+            [(f"  {name}", _typed(a), a["kind"], _line(a["description"])) for name, a in attributes.items()]
+        )
     for section in ("records", "functions", "actions", "tasks"):
         if reference[section]:
             yield f"\n{section}"
@@ -39,17 +42,17 @@ def _entry(name: str, entry: Mapping[str, Any]) -> Iterator[str]:
 
 def simulation_lines(result: Mapping[str, Any], verb: str = "simulated") -> Iterator[str]:
     if flows := result["flows"]:
-        yield from _table([("FLOW", "RATE", "DELIVERED", "OUTAGE", "PATHS"), *map(_flow, flows, flows.values())], "")
+        yield from table([("FLOW", "RATE", "DELIVERED", "OUTAGE", "PATHS"), *map(_flow, flows, flows.values())])
         yield ""
     if links := result["links"]:
         shown = {n: v for n, v in links.items() if len(links) <= _FEW_LINKS or v["utilisation"] or not v["up"]}
         rows = [(show(name), "up" if v["up"] else "down", f"{v['utilisation']:.0%}") for name, v in shown.items()]
         rows += [(f"{len(links) - len(shown)} others", "up", "0%")] * (len(shown) < len(links))
-        yield from _table([("LINK", "STATE", "UTILISATION"), *rows], "")
+        yield from table([("LINK", "STATE", "UTILISATION"), *rows])
         yield ""
     if metrics := result.get("metrics"):
         rows = [(m["name"], show(", ".join(m["labels"].values())), f"{m['value']:.6g}") for m in metrics]
-        yield from _table([("METRIC", "OF", "AT THE END"), *rows], "")
+        yield from table([("METRIC", "OF", "AT THE END"), *rows])
         yield ""
     summary = result["summary"]
     changes = ", ".join(f"{count} {status}" for status, count in summary["changes"].items()) or "none"
@@ -70,8 +73,3 @@ def _explained(what: str, description: str) -> str:
 
 def _line(text: str) -> str:
     return show(" ".join(text.split()))
-
-
-def _table(rows: Sequence[Sequence[str]], indent: str = "  ") -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return (indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -4,7 +4,7 @@ import logging
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from enum import StrEnum
@@ -15,13 +15,14 @@ import typer
 from typer import Argument, Option
 
 from cmape.cli import wording
+from cmape.cli.options import Config, Json, StateDir, Url
 from cmape.cli.output import log_to_stderr
-from cmape.cli.remote import Json, StateDir, Url, daemon_at, show
+from cmape.cli.remote import daemon_at, show
 from cmape.errors import InputError
 from cmape.network import units
 from cmape.service import state
 
-Config = Annotated[Path | None, Option(metavar="FILE", help="The Config that names the database.")]
+DatabaseConfig = Annotated[Path | None, Option(metavar="FILE", help="The Config that names the database.")]
 ChangeId = Annotated[int, Argument(metavar="CHANGE", help="Its number, as status and history show it.")]
 Intent = Annotated[str | None, Argument(help="One intent. [default: the whole loop]")]
 
@@ -43,11 +44,13 @@ def moment(text: str, direction: int) -> float:
 
 
 def run(
-    config: Annotated[
-        Path | None, Argument(help="A Config, a Scenario, or the name of a shipped one. [default: demo]")
-    ] = None,
+    config: Config = None,
     listen: Annotated[
-        str | None, Option(metavar="HOST:PORT", help=f"[default: the Config's, or {state.DEFAULT_LISTEN}]")
+        str | None,
+        Option(
+            metavar="HOST:PORT",
+            help=f"Where to serve HTTP. [default: the Config's, or {state.DEFAULT_LISTEN}]",
+        ),
     ] = None,
     state_dir: StateDir = None,
     json: Annotated[bool, Option("--json", envvar="CMAPE_JSON_LOGS", help="Log one JSON object a line.")] = False,
@@ -148,8 +151,8 @@ def resume(intent: Intent = None, url: Url = None, state_dir: StateDir = None, j
 
 
 def drain(
-    kind: Annotated[Kind, Argument(case_sensitive=False)],
-    name: str,
+    kind: Annotated[Kind, Argument(case_sensitive=False, help="What to drain.")],
+    name: Annotated[str, Argument(help="The link's or node's name.")],
     start: Annotated[str | None, Option("--from", metavar="TIME", help="Start then, or after this long.")] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="Let traffic back then.")] = None,
     duration: Annotated[str | None, Option("--for", metavar="DURATION", help="Let it back after this long.")] = None,
@@ -185,7 +188,12 @@ def database_of(config: Path | None, state_dir: Path | None, *, create: bool = F
         raise typer.Exit(1) from None
 
 
-def backup(file: Path, config: Config = None, state_dir: StateDir = None, json: Json = False) -> None:
+def backup(
+    file: Annotated[Path, Argument(help="Where to write it. It must not exist.")],
+    config: DatabaseConfig = None,
+    state_dir: StateDir = None,
+    json: Json = False,
+) -> None:
     """Copy the knowledge base to a new file, even while its daemon runs."""
     from cmape.knowledge import backup
 
@@ -194,7 +202,12 @@ def backup(file: Path, config: Config = None, state_dir: StateDir = None, json: 
     show({"file": str(file), "bytes": file.stat().st_size}, json, lambda _: [f"Backed up to {file}."])
 
 
-def restore(file: Path, config: Config = None, state_dir: StateDir = None, json: Json = False) -> None:
+def restore(
+    file: Annotated[Path, Argument(help="What `cmape backup` wrote.")],
+    config: DatabaseConfig = None,
+    state_dir: StateDir = None,
+    json: Json = False,
+) -> None:
     """Fill an empty knowledge base from a backup."""
     from cmape.knowledge import backup
     from cmape.knowledge.database import Database
@@ -205,16 +218,4 @@ def restore(file: Path, config: Config = None, state_dir: StateDir = None, json:
     show({"file": str(file), "database": label}, json, lambda _: [f"Restored {file} to {label}."])
 
 
-COMMANDS: list[Callable[..., None]] = [
-    run,
-    status,
-    history,
-    approve,
-    reject,
-    pause,
-    resume,
-    undo,
-    drain,
-    backup,
-    restore,
-]
+COMMANDS = (run, status, history, approve, reject, pause, resume, undo, drain, backup, restore)

@@ -4,10 +4,32 @@ import json
 import logging
 import sys
 import time
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from cmape.errors import InputError
+
+
+def escaped(text: str) -> str:
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def when(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    cells = [[escaped(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def filled_table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    """Without the columns that are empty under their headings."""
+    columns = [column for column in zip(*rows, strict=True) if any(cell != "" for cell in column[1:])]
+    return table(list(zip(*columns, strict=True)))
 
 
 def print_json(value: Any) -> None:
@@ -26,17 +48,17 @@ class _Line(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         if self._virtual:
             minutes, milliseconds = divmod(round(getattr(record, "at", 0.0) * 1000), 60_000)
-            when = f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+            at = f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
         else:
-            when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+            at = when(record.created)
         level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        return f"{when} {level}{record.message}"
+        return f"{at} {level}{record.message}"
 
 
 class _JsonLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        line = {"time": when, "level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
+        at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": at, "level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
         trace = {"exception": self.formatException(record.exc_info)} if record.exc_info else {}
         return json.dumps(line | getattr(record, "fields", {}) | trace)
 

@@ -1,26 +1,21 @@
-"""What the commands that talk to a daemon share: their options, the connection, and how an answer is printed."""
+"""What the commands that talk to a daemon share: the connection, pages, and how an answer is printed."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
-from typer import Option
 
-from cmape.cli import wording
-from cmape.cli.output import print_json
+from cmape.cli.output import escaped, print_json
 from cmape.errors import InputError
 
 if TYPE_CHECKING:
     from cmape.cli.client import Client
 
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Url = Annotated[str | None, Option(envvar="CMAPE_URL", help="The daemon's address. [default: from its state folder]")]
-StateDir = Annotated[
-    Path | None, Option(envvar="CMAPE_STATE_DIR", metavar="DIR", help="The daemon's state. [default: under .cmape/]")
-]
+
+_PAGE = 1000
 
 
 @contextmanager
@@ -30,16 +25,26 @@ def daemon_at(url: str | None, state_dir: Path | None) -> Iterator["Client"]:
     try:
         yield Client(url, state_dir)
     except Declined as error:
-        print(f"cmape: {wording.escaped(str(error))}", file=sys.stderr)
+        print(f"cmape: {escaped(str(error))}", file=sys.stderr)
         raise typer.Exit(1) from None
     except InputError as error:
-        raise InputError(wording.escaped(error.cause), error.place) from None
+        raise InputError(escaped(error.cause), error.place) from None
+
+
+def all_items(daemon: "Client", *path: str, first: Any = None, **query: Any) -> list[Any]:
+    """From every page of a list, whose `first` may be at hand already."""
+    page = first or daemon.call("GET", *path, limit=_PAGE, **query)
+    items: list[Any] = page["items"]
+    while page["next"]:
+        page = daemon.call("GET", *path, cursor=page["next"], limit=_PAGE, **query)
+        items += page["items"]
+    return items
 
 
 def show(answer: Any, as_json: bool, words: Callable[[Any], Iterable[str]], *, good: bool = True) -> None:
     if as_json:
         print_json(answer)
     else:
-        print("\n".join(map(wording.escaped, words(answer))))
+        print("\n".join(map(escaped, words(answer))))
     if not good:
         raise typer.Exit(1)

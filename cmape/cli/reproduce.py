@@ -1,7 +1,7 @@
-"""`cmape reproduce`, and the options and output that it shares with the other commands that make many runs."""
+"""`cmape reproduce`, and the running and reporting that it shares with the other commands that make many runs."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,17 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from cmape.cli.offline import Json
-from cmape.cli.output import print_json
-from cmape.cli.wording import table
+from cmape.cli.options import Cluster, Jobs, Json, Out
+from cmape.cli.output import filled_table, print_json
 
 if TYPE_CHECKING:
     from cmape.experiments.runner import Runner
     from cmape.experiments.study import Findings
 
-Out = Annotated[Path | None, Option(metavar="DIR", help="Where plots, CSV and JSON go; by default under results/.")]
-Jobs = Annotated[int | None, Option(metavar="N", min=1, max=4096, help="Runs at a time; by default one for each core.")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")]
 Data = Annotated[
     Path | None,
     Option(metavar="DIR", envvar="CMAPE_DATA", exists=True, file_okay=False, help="The folder of public data sets."),
@@ -52,8 +48,7 @@ def report(findings: "Findings", folder: Path, json: bool, **more: Any) -> None:
     for row in found["rows"]:
         figures = _figure(row["value"]), " to ".join(map(_figure, row["interval"] or ())), _figure(row["published"])
         lines.append((row["setting"], row["method"], row["metric"], *figures))
-    filled = [column for column in zip(*lines, strict=True) if any(column[1:])]
-    print(*table(list(zip(*filled, strict=True))), "", *findings.notes, sep="\n")
+    print(*filled_table(lines), "", *findings.notes, sep="\n")
     if found["headline"] is not None:
         print(f"headline: {_figure(found['headline'])}")
     print(f"plots, CSV and JSON are in {folder}", file=sys.stderr)
@@ -87,4 +82,4 @@ def reproduce(
         report(module.run(study.Trial(quick, runner, folder, data)), folder, json, study=name, quick=quick)
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (reproduce,)
+COMMANDS = (reproduce,)

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from cmape.cli import routing_text, wording
-from cmape.cli.remote import Json, StateDir, Url, daemon_at
+from cmape.cli import routing_text
+from cmape.cli.options import Json, StateDir, Url
+from cmape.cli.output import escaped
+from cmape.cli.remote import all_items, daemon_at
 from cmape.errors import InputError
 from cmape.network import units
 
@@ -171,14 +173,8 @@ def _from_files(topology: str, demands: Path | None, capacity: str | None, at: s
 
 
 def _from_daemon(url: str | None, state_dir: Path | None) -> "Instance":
-    objects: list[list[dict[str, Any]]] = [[], [], []]
     with daemon_at(url, state_dir) as daemon:
-        for type, items in zip(("Node", "Link", "Flow"), objects, strict=True):
-            cursor = "0"
-            while cursor:
-                page = daemon.call("GET", "facts", type, cursor=cursor, limit=1000)
-                items += page["items"]
-                cursor = page["next"]
+        objects = [all_items(daemon, "facts", type) for type in ("Node", "Link", "Flow")]
     from cmape.experiments.routing.instances import from_facts
 
     return from_facts(*objects)
@@ -186,13 +182,13 @@ def _from_daemon(url: str | None, state_dir: Path | None) -> "Instance":
 
 def _show(answer: dict[str, Any], json: bool, words: Callable[[dict[str, Any]], Iterable[str]]) -> None:
     for note in answer["notes"]:
-        print(f"note: {wording.escaped(note)}", file=sys.stderr)
+        print(f"note: {escaped(note)}", file=sys.stderr)
     if json:
         import orjson
 
         print(orjson.dumps(answer).decode())
     else:
-        print("\n".join(map(wording.escaped, words(answer))))
+        print("\n".join(map(escaped, words(answer))))
 
 
 COMMANDS = (route, what_if)

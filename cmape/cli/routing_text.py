@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from cmape.cli.wording import Json, table
+from cmape.cli.output import table
+from cmape.cli.wording import Json
 from cmape.network.units import counted, show_duration, show_rate
 
 _SHOWN = 5

@@ -1,6 +1,7 @@
 """The command that logs a browser in."""
 
-from cmape.cli.remote import Json, StateDir, Url, daemon_at, show
+from cmape.cli.options import Json, StateDir, Url
+from cmape.cli.remote import daemon_at, show
 
 
 def web(url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
@@ -10,4 +11,4 @@ def web(url: Url = None, state_dir: StateDir = None, json: Json = False) -> None
     show({"link": f"{daemon.url}/#login={login['code']}", "lasts": login["lasts"]}, json, lambda made: [made["link"]])
 
 
-COMMANDS = [web]
+COMMANDS = (web,)

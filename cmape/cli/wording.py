@@ -4,26 +4,12 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from cmape.cli.output import table, when
 from cmape.network.units import show_duration
 
 Json = dict[str, Any]
 
 _NAMES_SHOWN, _LINES_SHOWN, _ORDERS_SHOWN = 3, 200, 20
-
-
-def escaped(text: str) -> str:
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-
-
-def when(moment: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
-
-
-def table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    cells = [[escaped(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
 def _first(items: Sequence[str], most: int, count: int | None = None) -> list[str]:

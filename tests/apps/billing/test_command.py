@@ -2,7 +2,9 @@
 
 import csv
 import io
+from contextlib import nullcontext
 from decimal import Decimal
+from types import SimpleNamespace
 
 from tests.cli.terminal import cmape
 from tests.service.daemons import configure, daemons  # noqa: F401
@@ -55,3 +57,18 @@ def test_a_daemon_with_no_set_up_bills_once_across_a_kill_and_keeps_closed_invoi
 
     assert run("bill", "acme", "--period", "1999-01").status == 2
     assert "no invoice is for '1999-01'" in run("bill", "--close", "--period", "1999-01").err
+
+
+def test_closing_for_more_tenants_than_a_page_holds_shows_no_earlier_period(monkeypatch):
+    stored = [
+        {"number": number, "tenant": tenant, "period": period}
+        for number, tenant, period in [(3, "b", "2031-02"), (2, "a", "2031-02"), (1, "a", "2031-01")]
+    ]
+
+    def call(method, *path, period=None, **_):
+        if method == "POST":
+            return {"items": stored[:1], "next": "3"}
+        return {"items": [each for each in stored[1:] if period in (None, each["period"])], "next": None}
+
+    monkeypatch.setattr("cmape.cli.bill.daemon_at", lambda *_: nullcontext(SimpleNamespace(call=call)))
+    assert cmape("bill", "--close", "--list", "--json").json["items"] == stored[:2]

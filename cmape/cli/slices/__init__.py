@@ -7,13 +7,14 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from cmape.cli import slice_wording as words
-from cmape.cli.remote import Json, StateDir, Url, daemon_at, show
+from cmape.cli.options import Json, StateDir, Url
+from cmape.cli.remote import all_items, daemon_at, show
+from cmape.cli.slices import text as words
+from cmape.cli.slices.compare import compare
 from cmape.errors import InputError, unknown
 from cmape.network import units
 
 _TYPES = {"eMBB": 1, "URLLC": 2, "MIoT": 3}
-_PAGE = 1000
 
 Name = Annotated[str, Argument(help="The slice's name.")]
 Tenant = Annotated[str, Option(metavar="NAME", help="Who it is for.")]
@@ -179,12 +180,8 @@ def list_slices(
     json: Json = False,
 ) -> None:
     """List the slices, with those that ended lately."""
-    items, cursor = [], "0"
     with daemon_at(url, state_dir) as daemon:
-        while cursor:
-            page = daemon.call("GET", "slices", tenant=tenant, status=status, cursor=cursor, limit=_PAGE)
-            items += page["items"]
-            cursor = page["next"]
+        items = all_items(daemon, "slices", tenant=tenant, status=status)
     show({"items": items, "next": None}, json, words.listing)
 
 
@@ -193,3 +190,6 @@ def show_slice(name: Name, url: Url = None, state_dir: StateDir = None, json: Js
     """Show a slice's terms, functions, hosts and links."""
     with daemon_at(url, state_dir) as daemon:
         show(daemon.call("GET", "slices", name), json, words.whole)
+
+
+group.command()(compare)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from cmape.cli.wording import Json, table, when
+from cmape.cli.output import table, when
+from cmape.cli.wording import Json
 from cmape.network.units import show_duration, show_rate
 
 

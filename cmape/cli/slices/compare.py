@@ -1,24 +1,20 @@
 """`cmape slice compare`: admission policies on a log of requests, with no daemon."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from cmape.cli import slices
-from cmape.cli.output import print_json
-from cmape.cli.remote import Json
-from cmape.cli.wording import escaped, table
+from cmape.cli.options import Json
+from cmape.cli.output import escaped, print_json, table
 from cmape.errors import InputError
 from cmape.network import units
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
 _REASONS_SHOWN = 5
 
 
-@slices.group.command()
 def compare(
     log: Annotated[Path, Argument(help="Requests as CSV or JSON lines: time, sst, duration, and optionally more.")],
     config: Annotated[Path | None, Option(help="Its templates, prices and Scenario. [default: the demo's]")] = None,
@@ -33,7 +29,7 @@ def compare(
     """Replay a log of requests under the learned price and under first come, first served."""
     from cmape import assembly
     from cmape.apps.slicing.market import MOST_CAUTION, MOST_MEMORY
-    from cmape.cli.request_log import read_log
+    from cmape.cli.slices.request_log import read_log
     from cmape.experiments import admission
 
     if (seconds := units.parse(window, "duration")) < 0:

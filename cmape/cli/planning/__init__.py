@@ -2,13 +2,14 @@
 
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from cmape.cli.options import Json
 from cmape.cli.output import print_json
 from cmape.errors import InputError
 from cmape.language.hddl import is_hddl
@@ -38,7 +39,7 @@ def plan(
     ] = None,
     done: Annotated[int, Option(metavar="N", min=0, help="With --repair: so many of its steps have run.")] = 0,
     failed: Annotated[bool, Option("--failed", help="With --repair: the step after those has failed.")] = False,
-    json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    json: Json = False,
 ) -> None:
     """Plan a Problem's tasks. Exit status 1 means that no plan was found."""
     from cmape.language.documents.text import collector_paused
@@ -51,7 +52,7 @@ def plan(
     if (best or top or why or is_hddl(domain) or _is_python(domain)) if repair else (done or failed):
         raise InputError("--repair is for YAML, and goes with --done and --failed but not --best, --top or --why")
     with collector_paused():
-        from cmape.cli import plan_report
+        from cmape.cli.planning import report
         from cmape.plan.htn.ipc import ipc_lines
         from cmape.plan.htn.search import Query
         from cmape.plan.htn.why import Explanation, explain
@@ -62,7 +63,7 @@ def plan(
             result = _in_python([*(python or ()), domain], problem, query, limit)
             found = Explanation(result, None, [{} for _ in result.plans])
         elif repair:
-            from cmape.cli.plan_repair import repaired
+            from cmape.cli.planning.repair import repaired
 
             compiled, spec = _documents(domain, problem)
             present, began = compiled.facts(spec.objects), time.perf_counter()
@@ -76,11 +77,11 @@ def plan(
         if result.cut_short:
             print(f"the search was stopped after {limit:g} s; --time-limit gives it longer", file=sys.stderr)
         if json:
-            print_json(plan_report.as_json(found, seconds))
+            print_json(report.as_json(found, seconds))
         elif ipc and result.plans:
             print("\n".join(line for each in result.plans for line in ipc_lines(each)))
         else:
-            print("\n".join(plan_report.as_lines(found, seconds)), file=sys.stderr if ipc else sys.stdout)
+            print("\n".join(report.as_lines(found, seconds)), file=sys.stderr if ipc else sys.stdout)
     raise typer.Exit(0 if result.plans else 1)
 
 
@@ -136,7 +137,7 @@ def _is_python(file: Path) -> bool:
 
 
 def _in_python(files: list[Path], problem: Path | None, query: "Query", seconds: float) -> "Result":
-    from cmape.cli.plan_python import as_an_intent
+    from cmape.cli.planning.python import as_an_intent
     from cmape.language.scripts import read_python
     from cmape.plan.pyhop.planner import solve
 
@@ -157,4 +158,4 @@ def _seconds(text: str) -> float:
     return seconds
 
 
-COMMANDS: list[Callable[..., None]] = [plan]
+COMMANDS = (plan,)
