@@ -25,7 +25,7 @@ if __name__ == "__main__":
         setup = assembly.load(folder / "cmape.yaml")
         sources = [replace(source, path=os.path.relpath(source.path)) for source in setup.sources]
         simulation = Simulation(replace(setup, sources=sources), knowledge)
-        simulation.loop.executor.brakes.pause("operator", "for the record", "flows-home")
+        simulation.loop.executor.brakes.pause("operator", "for the record", "flows-withdrawn")
         for _ in simulation.run(STOP):
             pass
         simulation.close()

@@ -10,6 +10,11 @@ def values(learner):
     return [[estimate.value for estimate in learner.estimate([busy], CHOICES)] for busy in (False, True)]
 
 
+def invoices(knowledge):
+    """The closed ones, oldest first."""
+    return [each | {"entries": knowledge.usage(each["tenant"], each["period"])} for each in knowledge.invoices()[::-1]]
+
+
 def summary(loop):
     knowledge = loop.ledger.knowledge
     changes = [knowledge.change(change.id) for change in knowledge.changes(limit=1000)]
@@ -24,4 +29,6 @@ def summary(loop):
         "acts": [row.act.what for row in knowledge.acts()],
         "stopped": list(loop.executor.brakes.stopped),
         "values": values(loop.planner.learners["services"]),
+        "invoices": invoices(knowledge),
+        "baselines": sorted(key for key in loop.ledger.memory if key.startswith("baseline/")),
     }
