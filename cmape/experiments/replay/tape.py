@@ -4,12 +4,12 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 
-from cmape.contracts import App, Change, Observation, Order, Outcome, Report, Result, Start, Wave
+from cmape.contracts import App, Change, Observation, Order, Outcome, Report, Result, Start, Wave, objects_written
 from cmape.execute.waves import part_of
 from cmape.knowledge.recording import Turn
 from cmape.knowledge.rows import dump
 from cmape.language import codec
-from cmape.language.domain import Domain
+from cmape.language.domain import RESTORE, Domain
 from cmape.language.facts import Facts
 from cmape.language.objects import Objects
 from cmape.language.writes import Write
@@ -122,4 +122,5 @@ class Tape:
 
 
 def _call(order: Order) -> str:
-    return dump((order.action, order.args))
+    """The executor's own orders have no arguments, and differ only in what they restore."""
+    return dump((order.action, sorted(objects_written([order])) if order.action == RESTORE else order.args))
