@@ -6,17 +6,13 @@ from typing import Any
 from cmape.apps.billing import rating
 from cmape.apps.billing.periods import Period, around, written
 from cmape.apps.billing.terms import Settings
-from cmape.knowledge.batch import Bill
+from cmape.knowledge.batch import Bill, kept_under
 from cmape.knowledge.ledger import Ledger
 
 # The `lines` of one slice in one period, and the `advice` for it.
 Entry = dict[str, Any]
 
 _BOOKS, _OWED = "billing/books", "billing/owed/"
-
-
-def under(memory: Mapping[str, Any], prefix: str) -> dict[str, Any]:
-    return {key.removeprefix(prefix): value for key, value in sorted(memory.items()) if key.startswith(prefix)}
 
 
 class Books:
@@ -28,7 +24,7 @@ class Books:
         self.period = Period(start, end, Settings(*settings))
         self.entries: int = entries
         self.invoices: int = invoices
-        self.owed: dict[str, str] = under(memory, _OWED)
+        self.owed: dict[str, str] = dict(sorted(kept_under(_OWED, memory).items()))
         self._save()
 
     def enter(self, tenant: str, entry: Entry) -> None:

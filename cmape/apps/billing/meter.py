@@ -11,13 +11,14 @@ from dataclasses import replace
 from typing import Any
 
 from cmape.apps.billing.advice import advice_for, review
-from cmape.apps.billing.books import Books, under
+from cmape.apps.billing.books import Books
 from cmape.apps.billing.periods import around, milliseconds
 from cmape.apps.billing.statement import Statement
 from cmape.apps.billing.terms import contracted, setting, settings_of
 from cmape.apps.billing.usage import Usage
 from cmape.apps.slicing.bids import agreed_price
 from cmape.clock import Agenda
+from cmape.knowledge.batch import kept_under
 from cmape.knowledge.ledger import Ledger
 from cmape.language.facts import Delta, Facts
 
@@ -49,7 +50,7 @@ class Meter:
         self._facts, self._ledger, self._working_on = facts, ledger, working_on
         self._now, self._settings = milliseconds(facts.now), settings_of(facts)
         self.books = Books(ledger, memory, around(self._now, self._settings))
-        stored = under(memory, _USAGE).items()
+        stored = sorted(kept_under(_USAGE, memory).items())
         self.running = {name: Usage.of(json, memory.get(_SAMPLES + name, [])) for name, json in stored}
         self._stored_samples = {name: len(usage.samples) for name, usage in self.running.items()}
         self._alive: int = max([memory.get(_ALIVE, 0), *(usage.upto for usage in self.running.values())])
