@@ -1,6 +1,7 @@
 """The routing app."""
 
 from cmape.apps.routing.bookings import TRIGGERS
+from cmape.apps.routing.flaps import Flaps
 from cmape.apps.routing.functions import FUNCTIONS
 from cmape.apps.routing.gauges import GAUGES
 from cmape.apps.routing.model import FairSharing
@@ -28,4 +29,5 @@ APP = App(
     prepare=prepare,
     warm=_warm,
     gauges=GAUGES,
+    clerk=Flaps,
 )

@@ -197,7 +197,8 @@ def _rebook_after_up(facts: Facts, link: int, _: Any) -> None:
             keep(flows["sending"], flow, float(sum([leg[2] for leg in flows["_legs"].data[flow]])))
 
 
-def _assess_link(facts: Facts, link: int, _: Any = None) -> None:
+def assess_link(facts: Facts, link: int, _: Any = None) -> None:
+    """Keeps up whether a link is alive and heard from, and from when it may be used."""
     links, nodes = facts["Link"], facts["Node"]
     ends = links["a"].data[link], links["b"].data[link]
     alive = links["up"].data[link] and all(nodes["up"].data[end] for end in ends)
@@ -226,7 +227,7 @@ def _damp(facts: Facts, link: int, alive: bool) -> None:
 def _assess_node(facts: Facts, node: int, _: Any) -> None:
     links = facts["Link"]
     for link in sorted(links["a"].index("Node")[node] | links["b"].index("Node")[node]):
-        _assess_link(facts, link)
+        assess_link(facts, link)
         _rebook_over(facts, link)
 
 
@@ -234,7 +235,7 @@ TRIGGERS = [
     Trigger(["Flow.paths", "Flow.source", "Flow.target", "Flow.igp"], _rebook),
     Trigger(["Flow.rate"], follow_rate),
     Trigger(["Flow.rate", "Flow.limit"], _reweigh),
-    Trigger(["Link.up", "Link.a", "Link.b", "Link.drained", "Link.last_seen"], _assess_link),
+    Trigger(["Link.up", "Link.a", "Link.b", "Link.drained", "Link.last_seen"], assess_link),
     Trigger(["Link.up"], _rebook_after_up),
     Trigger(["Link.a", "Link.b", "Link.drained"], _rebook_over),
     Trigger(["Node.up", "Node.drained", "Node.last_seen"], _assess_node),

@@ -86,6 +86,16 @@ def test_a_hundred_flaps_cause_only_a_few_changes(tmp_path, period):
     assert ways(rig, "one") == {"AB": 1}
 
 
+@pytest.mark.parametrize("restart_at", [25, 45, 55], ids=["between failures", "while it is down", "in its hold-down"])
+def test_a_restart_does_not_shorten_the_hold_down_of_a_flapping_link(tmp_path, restart_at):
+    scenario = network(
+        TRIANGLE, "f:A-B:4:1", cut("A-B", 5, lasting=1), cut("A-B", 10, lasting=1), cut("A-B", 40, lasting=10)
+    )
+    undisturbed = Rig(tmp_path, scenario).run(60).believed("Link", "A-B", "usable_from")
+    restarted = Rig(tmp_path, scenario).run(restart_at).restart().run(60).believed("Link", "A-B", "usable_from")
+    assert restarted == undisturbed == pytest.approx(50 + 10 * 2**2, abs=2)
+
+
 def test_new_paths_keep_off_a_silent_link_and_old_ones_stay_on_it(tmp_path):
     silence = {"kind": "silent-object", "at": 1, "link": "C-B", "lasting": 100}
     scenario = network(TRIANGLE + " A-D:10:2 D-B:10:2", "f:A-B:2:0 g:C-B:2:0", cut("A-B"), faults=[silence])
