@@ -112,7 +112,7 @@ class Loop:
 
             analyzer.retry(planner.answered())
             for change in analyzer.analyze(moved, monitor.as_of, now):
-                executor.withdraw(change, "its intent holds again", now)
+                executor.proposals.withdraw(change, "its intent holds again", now)
             watch.lap("analyze")
 
             planner.rewards.collect(moved, monitor.as_of, now)

@@ -14,6 +14,7 @@ from cmape.execute.gate import Clearance, Gate, Stale
 from cmape.execute.invariants import Excluded, watch_name
 from cmape.execute.journal import Journal, Run
 from cmape.execute.limits import Limits
+from cmape.execute.proposals import Proposals
 from cmape.execute.reconciler import Reconciler
 from cmape.execute.runner import Runner
 from cmape.execute.sweeps import Row, Sweeper, rows_of, stand_alone
@@ -28,7 +29,7 @@ _LOOK_AGAIN_AFTER = 1.0
 
 
 class Executor:
-    """`approve`, `undo` and `brakes` are for operators' requests. The first two raise `InputError` to say no."""
+    """`proposals`, `brakes` and `undo` are for operators' requests, which are refused with `InputError`."""
 
     def __init__(
         self,
@@ -45,7 +46,7 @@ class Executor:
         self.mode = mode
         self.brakes = Brakes(config.breaker, facts, ledger, memory)
         self.journal = Journal(facts, backend, ledger, self.brakes)
-        self._domain, self._policy, self._config = domain, policy, config
+        self._domain, self._policy = domain, policy
         self._facts, self._ledger = facts, ledger
         self.dossiers = Dossiers(domain, policy.intents, facts, ledger)
         self.limits = Limits(policy.guards, facts, earlier)
@@ -54,7 +55,7 @@ class Executor:
             domain, facts, self.journal, self.limits, self.brakes, ledger, self._sweeper, policy.intents
         )
         self._gate = Gate(domain, facts, self.journal, self._runner.cutter, self.limits, config.stale_after)
-        self._approved: dict[Run, None] = {}
+        self.proposals = Proposals(self.journal, ledger, config.approve_within, self._may_propose)
         every = math.inf if mode == "shadow" else config.reconcile_every
         self.reconciler = Reconciler(facts, backend, self.journal, self.brakes, self.limits, ledger, every)
         self._checked: set[str] = set()
@@ -105,7 +106,7 @@ class Executor:
             if run.change.id not in journal.runs:
                 continue
             if run.change.status != "running":
-                self._review_proposal(run, now)
+                self.proposals.review(run, now)
             elif self.mode != "shadow" and runner.review(run, as_of, now):
                 launching.append(run)
         if launching:
@@ -171,6 +172,9 @@ class Executor:
     def _acts(self, intent: str) -> bool:
         return self.mode_of(intent) == "auto"
 
+    def _may_propose(self, intent: str) -> bool:
+        return intent in self._policy.intents and self.mode_of(intent) != "shadow"
+
     def _sweep(
         self, intent: str, rows: Sequence[Row], now: float, subject: Sequence[str] = (), offer: Candidate | None = None
     ) -> Change | None:
@@ -235,7 +239,7 @@ class Executor:
         run = self.journal.open(
             self._new(violation.intent.name, violation.subject, offer, "proposed", clearance.approval or "", now)
         )
-        self._review_proposal(run, now)
+        self.proposals.review(run, now)
         return run.change
 
     def _new(
@@ -282,33 +286,17 @@ class Executor:
             self._runner.turn_round(run, reason)
             self.journal.agenda.set(run, self._ledger.now)
 
-    def _review_proposal(self, run: Run, now: float) -> None:
-        change, deadline = run.change, run.change.at + self._config.approve_within
-        if now >= deadline:
-            self.withdraw(change, "it was not approved and started in time", now)
-        elif change.intent not in self._policy.intents or self.mode_of(change.intent) == "shadow":
-            self.withdraw(change, "its intent no longer acts", now)
-        else:
-            self.journal.agenda.set(run, deadline)
-            if change.status == "approved":
-                self._approved[run] = None
-
-    def withdraw(self, change: Change, reason: str, now: float) -> None:
-        if run := self.journal.runs.get(change.id):
-            self._approved.pop(run, None)
-            self.journal.end(run, "expired", reason, now)
-
     def undecided(self) -> list[Change]:
         """The changes that need the planner again: approved ones, and those that need an `else` or a repair."""
-        approved = [run for run in self._approved if self.brakes.released(run.change.intent)]
+        approved = [run for run in self.proposals.approved if self.brakes.released(run.change.intent)]
         return [run.change for run in [*self._runner.stalled, *approved]]
 
     def go_on(self, change: Change, plan: Plan | Setback | None, now: float) -> None:
         """Takes the planner's answer for one of the `undecided`. Only within `foreseen`."""
         run, mark, approved = self.journal.runs[change.id], self._facts.mark(), change.status == "approved"
-        if run not in self._approved and run not in self._runner.stalled:
+        if run not in self.proposals.approved and run not in self._runner.stalled:
             return
-        (self._approved if approved else self._runner.stalled).pop(run)
+        (self.proposals.approved if approved else self._runner.stalled).pop(run)
         try:
             verdict = plan if isinstance(plan, Setback) else self._check_again(run, plan, now)
             if "repairing" in run.progress and isinstance(verdict, Setback) and verdict.kind != "blocked":
@@ -316,7 +304,7 @@ class Executor:
         except Excluded as error:
             self._facts.rollback(mark)
             if approved:
-                self.withdraw(change, f"it no longer fits: {error}", now)
+                self.proposals.withdraw(change, f"it no longer fits: {error}", now)
             elif reason := run.progress.pop("repairing", None):
                 self._abort(run, f"{reason}, and it cannot be repaired: {error}")
             else:
@@ -356,23 +344,6 @@ class Executor:
             raise Excluded(_blocked_by(other).reason)
         return _blocked_by(other)
 
-    def approve(self, id: int, by: str, agreed: bool = True) -> Change:
-        run = self.journal.runs.get(id)
-        if run is None or run.change.status == "running":
-            raise InputError(f"change {id} is not waiting for approval")
-        change, now = run.change, self._ledger.now
-        change.by = by
-        self._ledger.act(by, "approve" if agreed else "reject", str(id))
-        if agreed:
-            change.status = "approved"
-            self._ledger.change(change, news=True)
-            self.journal.agenda.set(run, now)
-        else:
-            run.progress["overruled"] = True
-            self._approved.pop(run, None)
-            self.journal.end(run, "refused", f"rejected by {by}", now)
-        return change
-
     def undo(self, change: Change, by: str) -> Change:
         """Turns round a running change, or takes back a finished one, given whole as the knowledge base has it."""
         journal = self.journal
@@ -380,7 +351,7 @@ class Executor:
             raise InputError(f"change {change.id} cannot be undone: the daemon is in shadow mode")
         if run := journal.runs.get(change.id):
             if run.change.status != "running":
-                return self.approve(change.id, by, agreed=False)
+                return self.proposals.approve(change.id, by, agreed=False)
         else:
             run = undo.reopen(self._domain, self._facts, journal, change)
             self._ledger.change(change, news=True)

@@ -262,7 +262,7 @@ class Storm:
         agreed = self.random.random() < 0.8
         for id, run in self.loop.executor.journal.runs.items():
             if run.change.status == "proposed":
-                self.ask(lambda loop, id=id: loop.executor.approve(id, "storm", agreed))
+                self.ask(lambda loop, id=id: loop.executor.proposals.approve(id, "storm", agreed))
 
     def undo(self, _):
         if ids := [*self.finished[-3:], *self.loop.executor.journal.runs]:

@@ -134,7 +134,7 @@ def test_an_intent_has_a_mode_of_its_own(tmp_path):
 def test_a_change_waits_for_approval_across_a_restart(tmp_path, config, guards):
     rig = Rig(tmp_path, wants("a"), DIALS, INTENTS, guards, config).run(100).restart().run(200)
     assert (rig.story(), rig.true("Dial", "a", "value")) == ([(10, "proposed", "turn")], 0)
-    rig.ask(lambda loop: loop.executor.approve(1, "on-call"))
+    rig.ask(lambda loop: loop.executor.proposals.approve(1, "on-call"))
     assert (rig.run(201).story(), rig.true("Dial", "a", "value")) == ([(10, "done", "turn")], 1)
     assert rig.knowledge.acts()[0].act[1:4] == ("on-call", "approve", "1")
 
@@ -145,7 +145,7 @@ def test_a_proposal_expires_in_time_or_when_its_intent_holds_again(tmp_path):
     rig = Rig(tmp_path, scenario, DIALS, INTENTS, config="{mode: approve, approve_within: 1m}").run(600)
     assert [(change.status, change.ended) for change in rig.changes()] == [("expired", 70), ("expired", 100)]
     with pytest.raises(InputError, match="not waiting"):
-        rig.ask(lambda loop: loop.executor.approve(2, "on-call"))
+        rig.ask(lambda loop: loop.executor.proposals.approve(2, "on-call"))
 
 
 def test_an_approval_after_the_facts_changed_expires_the_plan(tmp_path):
@@ -153,13 +153,13 @@ def test_an_approval_after_the_facts_changed_expires_the_plan(tmp_path):
     scenario = fails("web")
     scenario["events"].append({"at": 20, "for": {"s": "Service"}, "set": {"load": 1}})
     rig = Rig(tmp_path, scenario, domain, {"h": HEALTHY}, config="mode: approve").run(30)
-    rig.ask(lambda loop: loop.executor.approve(1, "on-call"))
+    rig.ask(lambda loop: loop.executor.proposals.approve(1, "on-call"))
     assert [story[1:] for story in rig.run(60).story()] == [("expired", "restart"), ("proposed", "fail_over")]
 
 
 def test_a_rejected_change_is_not_proposed_again_at_once(tmp_path):
     rig = Rig(tmp_path, wants("a"), DIALS, INTENTS, config="mode: approve").run(20)
-    rig.ask(lambda loop: loop.executor.approve(1, "on-call", agreed=False))
+    rig.ask(lambda loop: loop.executor.proposals.approve(1, "on-call", agreed=False))
     assert rig.run(3000).story() == [(10, "refused", "turn")]
 
 

@@ -166,21 +166,21 @@ def test_an_approved_change_does_not_start_while_a_pause_when_holds(tmp_path):
     scenario["events"] = [event(10, "Service", "a", healthy=False), *(event(20, "Service", n, load=1) for n in "bc")]
     guards = {"mass": {"pause_when": "sum(service.load > 0 for service in Service) >= 2"}}
     rig = Rig(tmp_path, scenario, SERVICES, {"healthy": HEALTHY}, guards, "mode: approve").run(30)
-    rig.ask(lambda loop: loop.executor.approve(1, "on-call"))
+    rig.ask(lambda loop: loop.executor.proposals.approve(1, "on-call"))
     assert rig.run(35).waves(1) == []
 
 
 def test_an_approved_change_does_not_start_outside_its_intents_hours(tmp_path):
     intent = merged(HEALTHY, {"mode": "approve", "during": {"from": "00:00", "to": "00:01"}})
     rig = Rig(tmp_path, fails("web"), SERVICES, {"healthy": intent}).run(90)
-    rig.ask(lambda loop: loop.executor.approve(1, "on-call"))
+    rig.ask(lambda loop: loop.executor.proposals.approve(1, "on-call"))
     assert rig.run(95).waves(1) == []
 
 
 def test_a_rate_limit_counts_approved_changes_after_a_restart(tmp_path):
     guards = {"slow": {"at_most": {"changes": 1, "per": 60}}}
     rig = Rig(tmp_path, wants("a", "b"), DIALS, {"follow": FOLLOW}, guards, "mode: approve").run(100)
-    rig.ask(lambda loop: [loop.executor.approve(id, "on-call") for id in (1, 2)])
+    rig.ask(lambda loop: [loop.executor.proposals.approve(id, "on-call") for id in (1, 2)])
     rig.run(105).restart(clean=True).run(110)
     assert [change.status for change in rig.changes()] == ["done", "approved"]
 

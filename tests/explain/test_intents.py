@@ -57,7 +57,7 @@ def test_with_no_plan_each_method_says_why_not_and_asking_changes_no_decision(tm
 def test_a_pause_a_hold_after_a_rejection_and_stale_facts_are_told_apart(tmp_path):
     rig = healing(tmp_path, scenario=fails("a", "b", "c", "d"), config="{mode: approve}").run(15)
     for id in (3, 4):
-        rig.ask(lambda loop, id=id: loop.executor.approve(id, "ann", agreed=False))
+        rig.ask(lambda loop, id=id: loop.executor.proposals.approve(id, "ann", agreed=False))
     rig.ask(lambda loop: loop.facts["Service"]["last_seen"].write(4, -100.0))
     answer, text = ask(rig.run(20), limit=3)
     assert answer["reasons"] == {"approval": 2, "held back": 1, "stale": 1}

@@ -145,7 +145,7 @@ def test_a_step_is_never_left_without_the_method_that_cleans_up_after_it(tmp_pat
 
 
 def approved(rig, id, until):
-    rig.ask(lambda loop: loop.executor.approve(id, "ops"))
+    rig.ask(lambda loop: loop.executor.proposals.approve(id, "ops"))
     return rig.run(until)
 
 

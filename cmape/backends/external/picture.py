@@ -7,6 +7,7 @@ from typing import Any
 
 from cmape.backends.external.inventory import Inventory, Listing
 from cmape.backends.external.joins import Join, Values
+from cmape.knowledge.batch import kept_under
 from cmape.language.facts import Facts
 from cmape.language.writes import Write
 
@@ -25,7 +26,7 @@ class Picture:
         self.unsaved: dict[str, Any] = {}
         self._facts, self._measured = facts, set(measured)
         # By type, the objects that a list brought in, and so may take away again.
-        self._listed = {k.removeprefix(_MEMORY): set(v) for k, v in memory.items() if k.startswith(_MEMORY)}
+        self._listed = {type: set(names) for type, names in kept_under(_MEMORY, memory).items()}
         self._writes: dict[Name, Write] = {}
         # By source: the objects that it is silent on, since when; when it last spoke; and what the log knows of it.
         self._gaps: dict[Hashable, dict[Name, float]] = {}

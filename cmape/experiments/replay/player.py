@@ -143,7 +143,7 @@ class Player:
         elif what == "resume":
             loop.resume(who, target or None)
         elif what in ("approve", "reject") and (change := self._counterpart(self._recorded[int(target)])):
-            loop.executor.approve(change.id, who, agreed=what == "approve")
+            loop.executor.proposals.approve(change.id, who, agreed=what == "approve")
         elif what == "undo":
             self._undo(read_whole_change(orjson.loads(detail["change"])), who)
         elif what == "fall back":

@@ -97,11 +97,11 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
 
     @api.post("/api/v1/changes/{id}/approve", responses=refusals)
     async def approve_change(id: int, request: Request) -> Response:
-        return await move(id, lambda loop, _: loop.executor.approve(id, who(request)))
+        return await move(id, lambda loop, _: loop.executor.proposals.approve(id, who(request)))
 
     @api.post("/api/v1/changes/{id}/reject", responses=refusals)
     async def reject_change(id: int, request: Request) -> Response:
-        return await move(id, lambda loop, _: loop.executor.approve(id, who(request), agreed=False))
+        return await move(id, lambda loop, _: loop.executor.proposals.approve(id, who(request), agreed=False))
 
     @api.post("/api/v1/changes/{id}/undo", responses=refusals)
     async def undo_change(id: int, request: Request) -> Response:

@@ -117,7 +117,7 @@ def test_each_request_of_a_batch_is_approved_and_undone_by_itself(tmp_path):
     rig = Rig(tmp_path, small(request("a", sst=3), request("b", sst=3), request("c", sst=3)), config="mode: approve")
     first, second, _ = (change.id for change in rig.run(2).changes())
     for id in (first, second):
-        rig.ask(lambda loop, id=id: loop.executor.approve(id, "noc"))
+        rig.ask(lambda loop, id=id: loop.executor.proposals.approve(id, "noc"))
     assert statuses(rig.run(3)) == {"a": "admitted", "b": "admitted", "c": "requested"}
     rig.ask(lambda loop: loop.executor.undo(rig.knowledge.change(first), "noc"))
     assert statuses(rig.run(4)) == {"a": "requested", "b": "admitted", "c": "requested"}

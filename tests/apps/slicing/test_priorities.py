@@ -88,7 +88,7 @@ def test_a_guard_can_send_pre_emptions_to_a_person(tmp_path):
     config = edited(tmp_path, ("policies", "slicing", "---\n", f"---\n{yaml.safe_dump(guard)}---\n"))
     rig = full(tmp_path, config)
     assert (ask(rig, sst=3, priority=2)["status"], ended(rig)) == ("requested", [])
-    rig.ask(lambda loop: loop.executor.approve(rig.changes(status="proposed")[0].id, "noc"))
+    rig.ask(lambda loop: loop.executor.proposals.approve(rig.changes(status="proposed")[0].id, "noc"))
     assert (statuses(rig.run(5))["s"], ended(rig)) == ("admitted", ["poor"])
 
 

@@ -63,7 +63,7 @@ def test_a_lower_threshold_makes_a_change_that_never_was(tmp_path):
 
 def test_an_approval_holds_only_for_the_steps_that_were_approved(tmp_path):
     rig = healing(tmp_path, config="{mode: approve}").run(15)
-    rig.ask(lambda loop: loop.executor.approve(1, "ann"))
+    rig.ask(lambda loop: loop.executor.proposals.approve(1, "ann"))
     assert only(replay(rig.run(30), 1, domain=DEAR)) == (["steps", "status"], (10, "done"), (10, "proposed"))
 
 

@@ -65,8 +65,8 @@ def test_what_people_asked_for_is_asked_again(tmp_path, frequent):
     rig = Rig(tmp_path, wants("a", "b", "c"), DIALS, {"follow": FOLLOW}, config="{mode: approve}").run(5)
     rig.ask(lambda loop: loop.executor.brakes.pause("ann", "wait"))
     rig.run(20).ask(lambda loop: loop.resume("ann", None))
-    rig.run(30).ask(lambda loop: loop.executor.approve(1, "ann"))
-    rig.run(40).ask(lambda loop: loop.executor.approve(2, "ann", agreed=False))
+    rig.run(30).ask(lambda loop: loop.executor.proposals.approve(1, "ann"))
+    rig.run(40).ask(lambda loop: loop.executor.proposals.approve(2, "ann", agreed=False))
     for time in range(41, 100):
         rig.run(time)
     rig.ask(lambda loop: loop.executor.undo(rig.knowledge.change(1), "ann"))

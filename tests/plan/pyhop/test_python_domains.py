@@ -174,7 +174,7 @@ def test_python_checks_an_approved_plan_again(tmp_path, load, status):
     scenario = fails("web")
     scenario["events"].append({"at": 20, "for": {"service": "Service"}, "set": {"load": load}})
     rig = rig_of(tmp_path, scenario, "{mode: approve}").run(30)
-    rig.ask(lambda loop: loop.executor.approve(1, "ops"))
+    rig.ask(lambda loop: loop.executor.proposals.approve(1, "ops"))
     assert rig.run(40).changes()[0].status == status
 
 

@@ -1,0 +1,50 @@
+"""Changes that wait for a person, until they start, are rejected or expire."""
+
+from collections.abc import Callable
+
+from cmape.contracts import Change
+from cmape.errors import InputError
+from cmape.execute.journal import Journal, Run
+from cmape.knowledge.ledger import Ledger
+
+
+class Proposals:
+    """`approved` are the runs that are to be checked again and started. `may_act` is asked of an intent's name."""
+
+    def __init__(self, journal: Journal, ledger: Ledger, approve_within: float, may_act: Callable[[str], bool]) -> None:
+        self.approved: dict[Run, None] = {}
+        self._journal, self._ledger, self._approve_within, self._may_act = journal, ledger, approve_within, may_act
+
+    def review(self, run: Run, now: float) -> None:
+        change, deadline = run.change, run.change.at + self._approve_within
+        if now >= deadline:
+            self.withdraw(change, "it was not approved and started in time", now)
+        elif not self._may_act(change.intent):
+            self.withdraw(change, "its intent no longer acts", now)
+        else:
+            self._journal.agenda.set(run, deadline)
+            if change.status == "approved":
+                self.approved[run] = None
+
+    def withdraw(self, change: Change, reason: str, now: float) -> None:
+        if run := self._journal.runs.get(change.id):
+            self.approved.pop(run, None)
+            self._journal.end(run, "expired", reason, now)
+
+    def approve(self, id: int, by: str, agreed: bool = True) -> Change:
+        """Takes a person's answer. Raises `InputError` if the change does not wait for one."""
+        run = self._journal.runs.get(id)
+        if run is None or run.change.status == "running":
+            raise InputError(f"change {id} is not waiting for approval")
+        change, now = run.change, self._ledger.now
+        change.by = by
+        self._ledger.act(by, "approve" if agreed else "reject", str(id))
+        if agreed:
+            change.status = "approved"
+            self._ledger.change(change, news=True)
+            self._journal.agenda.set(run, now)
+        else:
+            run.progress["overruled"] = True
+            self.approved.pop(run, None)
+            self._journal.end(run, "refused", f"rejected by {by}", now)
+        return change
