@@ -3,7 +3,7 @@
 Everything here names objects, never their ids, so it can be stored and outlives a restart.
 """
 
-from cmape.contracts.apps import App, Clerk, Gauge, Model
+from cmape.contracts.apps import App, Clerk, Gauge, GaugeValues, Model
 from cmape.contracts.backends import Backend, Observation, Outcome, Report, Start
 from cmape.contracts.changes import (
     OPEN,
@@ -32,6 +32,7 @@ __all__ = [
     "Estimate",
     "Experience",
     "Gauge",
+    "GaugeValues",
     "Learner",
     "Model",
     "Observation",

@@ -45,13 +45,17 @@ class Clerk(Protocol):
         """When it next needs a cycle."""
 
 
+# By the values of its labels.
+GaugeValues = Mapping[tuple[str, ...], float]
+
+
 class Gauge(NamedTuple):
     """A metric that an app reads from the facts: `read` gives a value for each of a bounded set of label values."""
 
     name: str
     help: str
     labels: Sequence[str]
-    read: Callable[[Facts], Mapping[tuple[str, ...], float]]
+    read: Callable[[Facts], GaugeValues]
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,7 @@
 from collections import Counter
 
 from cmape.apps.billing.meter import METER, Meter
-from cmape.apps.routing.gauges import Series
-from cmape.contracts import Gauge
+from cmape.contracts import Gauge, GaugeValues
 from cmape.language.facts import Facts
 
 
@@ -13,16 +12,16 @@ def _meter(facts: Facts) -> Meter:
     return meter
 
 
-def _metered(facts: Facts) -> Series:
+def _metered(facts: Facts) -> GaugeValues:
     return {(name,): count for name, count in Counter(u.tariff.name for u in _meter(facts).running.values()).items()}
 
 
-def _advised(facts: Facts) -> Series:
+def _advised(facts: Facts) -> GaugeValues:
     counts, tariffs = Counter(facts["Subscription"]["advice"].data), facts["TrafficTariff"]
     return {(tariffs.names[tariff],): counts[tariff] for tariff in tariffs.members}
 
 
-def _owed(facts: Facts) -> Series:
+def _owed(facts: Facts) -> GaugeValues:
     return {(): sum(map(float, _meter(facts).books.owed.values()))}
 
 

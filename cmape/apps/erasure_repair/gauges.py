@@ -1,23 +1,22 @@
 """The repairs' state as metrics."""
 
 from cmape.apps.erasure_repair.reading import unfinished
-from cmape.apps.routing.gauges import Series
-from cmape.contracts import Gauge
+from cmape.contracts import Gauge, GaugeValues
 from cmape.language.facts import Facts
 
 
-def _states(facts: Facts) -> Series:
+def _states(facts: Facts) -> GaugeValues:
     repairs, going = facts["Repair"], unfinished(facts)
     running = int((repairs["rate"].array[going] > 0).sum())
     return {("waiting",): len(going) - running, ("running",): running, ("done",): len(repairs.members) - len(going)}
 
 
-def _missing(facts: Facts) -> Series:
+def _missing(facts: Facts) -> GaugeValues:
     repairs, going = facts["Repair"], unfinished(facts)
     return {(): float(1e6 * repairs["megabytes"].array[going] @ (1 - repairs["progress"].array[going]))}
 
 
-def _seconds(facts: Facts) -> Series:
+def _seconds(facts: Facts) -> GaugeValues:
     seconds = facts["Repair"]["seconds"].array[facts["Repair"]["done"].array]
     return {("mean",): float(seconds.mean()), ("max",): float(seconds.max())} if len(seconds) else {}
 

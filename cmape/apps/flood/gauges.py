@@ -1,17 +1,15 @@
 """Floods as metrics."""
 
-from collections.abc import Mapping
-
-from cmape.contracts import Gauge
+from cmape.contracts import Gauge, GaugeValues
 from cmape.language.facts import Facts
 
 
-def _measures(facts: Facts) -> Mapping[tuple[str, ...], float]:
+def _measures(facts: Facts) -> GaugeValues:
     measures, taken = facts["Measure"], facts["Service"]["measure"].index("Measure")
     return {(measures.names[id],): len(taken[id]) for id in measures.members}
 
 
-def _loss(facts: Facts) -> Mapping[tuple[str, ...], float]:
+def _loss(facts: Facts) -> GaugeValues:
     return {(): float(facts["Service"]["loss"].array.clip(0, 1).max())}
 
 

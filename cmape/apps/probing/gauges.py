@@ -1,20 +1,19 @@
 """The probes and their channel as metrics."""
 
-from collections.abc import Mapping
 from functools import partial
 
-from cmape.contracts import Gauge
+from cmape.contracts import Gauge, GaugeValues
 from cmape.language.facts import Facts
 
 MOST_SERIES = 200
 
 
-def _each(attribute: str, facts: Facts) -> Mapping[tuple[str, ...], float]:
+def _each(attribute: str, facts: Facts) -> GaugeValues:
     probes = facts["Probe"]
     return {(probes.names[probe],): probes[attribute].data[probe] for probe in probes.members[:MOST_SERIES]}
 
 
-def _channel(facts: Facts) -> Mapping[tuple[str, ...], float]:
+def _channel(facts: Facts) -> GaugeValues:
     return {(kind,): float(facts["Channel"][kind].array.sum()) for kind in ("budget", "asked", "used")}
 
 

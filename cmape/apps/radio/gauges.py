@@ -1,21 +1,20 @@
 """The sectors that can be steered, as metrics."""
 
-from collections.abc import Mapping
 from functools import partial
 
-from cmape.contracts import Gauge
+from cmape.contracts import Gauge, GaugeValues
 from cmape.language.facts import Facts
 
 MOST_SERIES = 200
 
 
-def _each(attribute: str, facts: Facts) -> Mapping[tuple[str, ...], float]:
+def _each(attribute: str, facts: Facts) -> GaugeValues:
     sectors = facts["Sector"]
     steered = [sector for sector in sectors.members if sectors["steered"].data[sector]][:MOST_SERIES]
     return {(sectors.names[sector],): sectors[attribute].data[sector] for sector in steered}
 
 
-def _down(facts: Facts) -> Mapping[tuple[str, ...], float]:
+def _down(facts: Facts) -> GaugeValues:
     return {(): float(sum(not facts["Sector"]["up"].data[sector] for sector in facts["Sector"].members))}
 
 

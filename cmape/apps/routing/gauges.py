@@ -1,34 +1,31 @@
 """The network's state as metrics."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from cmape.contracts import Gauge
+from cmape.contracts import Gauge, GaugeValues
 from cmape.language.facts import Facts
 
-Series = Mapping[tuple[str, ...], float]
 MOST_LINK_SERIES = 200
 
 
-def _utilisation(facts: Facts) -> Series:
+def _utilisation(facts: Facts) -> GaugeValues:
     """Always the same links, so that the series stay the same."""
     links = facts["Link"]
     return {(links.names[link],): links["utilisation"].data[link] for link in links.members[:MOST_LINK_SERIES]}
 
 
-def _down(facts: Facts, type: str) -> Series:
+def _down(facts: Facts, type: str) -> GaugeValues:
     return {(): float(np.count_nonzero(facts[type].exists.array & ~facts[type]["up"].array))}
 
 
-def _flows(facts: Facts) -> Series:
+def _flows(facts: Facts) -> GaugeValues:
     flows = facts["Flow"]
     connected, limited = flows["connected"].array, flows["limit"].array < flows["rate"].array
     states = {"served": connected & ~limited, "limited": connected & limited, "disconnected": ~connected}
     return {(state,): float(np.count_nonzero(rows & flows.exists.array)) for state, rows in states.items()}
 
 
-def _traffic(facts: Facts) -> Series:
+def _traffic(facts: Facts) -> GaugeValues:
     flows = facts["Flow"]
     return {("offered",): float(flows["rate"].array.sum()), ("delivered",): float(flows["delivered"].array.sum())}
 

@@ -1,16 +1,15 @@
 """The last window's latencies as metrics."""
 
-from cmape.apps.routing.gauges import Series
-from cmape.contracts import Gauge
+from cmape.contracts import Gauge, GaugeValues
 from cmape.language.facts import Facts
 
 
-def _of_fabric(facts: Facts, **attributes: str) -> Series:
+def _of_fabric(facts: Facts, **attributes: str) -> GaugeValues:
     table = facts["Fabric"]
     return {(label,): table[name].data[id] for id in table.members for label, name in attributes.items()}
 
 
-def _installed(facts: Facts) -> Series:
+def _installed(facts: Facts) -> GaugeValues:
     schedulers, used = facts["Scheduler"], facts["Fabric"]["scheduler"].array
     return {(schedulers.names[id],): float(id in used) for id in schedulers.members}
 
