@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from zlib import crc32
 
 from numba import njit
+from numba.core.types import unliteral
 from numba.extending import is_jitted
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -34,11 +35,19 @@ def _stamp(module: str) -> int:
     return crc32(Path(names["__file__"]).read_bytes() + repr([_stamp(other) for other in sorted(others)]).encode())
 
 
+def _compiled(function: _Function, **options: Any) -> _Function:
+    """Numba would compile a function, and all that it calls, once more for each constant that a kernel passes to it."""
+    compiled: Any = njit(**_OPTIONS, **options)(function)
+    if resolve := getattr(compiled, "get_call_template", None):
+        compiled.get_call_template = lambda args, named: resolve([*map(unliteral, args)], named)
+    return cast(_Function, compiled)
+
+
 def kernel(function: _Function, **options: Any) -> _Function:
     """Compiles a function that Python calls. Division by zero gives inf or nan."""
     # Numba's cache notices an edit to a kernel's own file only, and names its files after this.
     function.__qualname__ += f"_{_stamp(function.__module__):08x}"
-    return cast(_Function, njit(cache=True, **_OPTIONS, **options)(function))
+    return _compiled(function, cache=True, **options)
 
 
 def inlined(function: _Function) -> _Function:
@@ -48,5 +57,9 @@ def inlined(function: _Function) -> _Function:
 
 def step(function: _Function) -> _Function:
     """Compiles a function into the kernels that call it. Python cannot call it."""
-    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
-    return cast(_Function, njit(forceinline=True, **options)(function))
+    return _compiled(function, no_cpython_wrapper=True, forceinline=True)
+
+
+def inner(function: _Function) -> _Function:
+    """A `step` that is too large to be copied to each place that calls it."""
+    return _compiled(function, no_cpython_wrapper=True)

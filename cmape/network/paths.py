@@ -12,6 +12,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from cmape.network.compiled import step
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
@@ -120,7 +122,7 @@ def _columns(graph: Graph, weight: ArrayLike, room: ArrayLike) -> tuple[Floats, 
     return weights, rooms
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, no_cfunc_wrapper=True)
 def _dijkstra(
     start: Ints,
     arcs: Ints,
@@ -168,7 +170,7 @@ def _dijkstra(
     return label, hops, via
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, no_cfunc_wrapper=True)
 def _bellman_ford(
     start: Ints,
     arcs: Ints,
@@ -207,17 +209,17 @@ def _bellman_ford(
     return path
 
 
-@njit(cache=True, nogil=True)
+@step
 def _open(arc: int, weight: Floats, room: Floats, need: float) -> bool:
     return bool(room[arc] >= need and room[arc] > -np.inf and weight[arc >> 1] < np.inf)
 
 
-@njit(cache=True, nogil=True)
+@step
 def _before(label: float, hops: int, other_label: float, other_hops: int) -> bool:
     return label < other_label or (label == other_label and hops < other_hops)
 
 
-@njit(cache=True, nogil=True)
+@step
 def _rise(heap: Ints, slot: Ints, node: int, label: Floats, hops: Ints) -> None:
     """Moves a node whose label has fallen towards the top of the heap."""
     at = slot[node]
@@ -230,7 +232,7 @@ def _rise(heap: Ints, slot: Ints, node: int, label: Floats, hops: Ints) -> None:
     heap[at], slot[node] = node, at
 
 
-@njit(cache=True, nogil=True)
+@step
 def _sink(heap: Ints, slot: Ints, size: int, label: Floats, hops: Ints) -> None:
     """Replaces the top of a heap that has just shrunk to `size`."""
     node, at = heap[size], 0

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
+from cmape.network.compiled import step
 from cmape.network.paths import Floats, Ints
 
 # The demand, in bit/s, of a transfer that takes all that it can get.
@@ -71,7 +72,7 @@ def warm() -> None:
     share([2.0], [1.0], [0], [0, 1], [0], [1.0])
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, no_cfunc_wrapper=True)
 def _fill(
     rate: Floats,
     weight: Floats,
@@ -127,7 +128,7 @@ def _fill(
                 first[arc] = following[first[arc]]
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, no_cfunc_wrapper=True)
 def _drain(left: Floats, feeds: Ints, start: Ints, arcs: Ints, spare: Floats, ends: Floats) -> None:
     """When a transfer ends, the rates below its own stay as they are, so only those from that `level` up are redone."""
     rate, ones = np.zeros(len(left), np.float64), np.zeros(len(left) + len(arcs), np.float64)
@@ -167,7 +168,7 @@ def _drain(left: Floats, feeds: Ints, start: Ints, arcs: Ints, spare: Floats, en
             left[flow] -= rate[flow] * soonest
 
 
-@njit(cache=True, nogil=True)
+@step
 def _stop(
     flow: int,
     level: float,

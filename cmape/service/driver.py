@@ -13,7 +13,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Literal
 
-from cmape import assembly
+from cmape import assembly, warming
 from cmape.assembly import Setup
 from cmape.errors import InputError
 from cmape.knowledge.errors import Fenced, Unavailable
@@ -39,9 +39,7 @@ def warm(setup: Setup) -> None:
     notice = threading.Timer(_SLOW_WARM, log.info, ["compiling the numeric kernels, once after installing"])
     notice.start()
     try:
-        for app in setup.apps:
-            if app.warm:
-                app.warm()
+        warming.warm(setup.apps)
     finally:
         notice.cancel()
 

@@ -9,15 +9,14 @@ from cmape.apps.routing.scenario import populate, prepare
 from cmape.apps.routing.types import RECORDS, TYPES
 from cmape.contracts import App
 from cmape.language.vocabulary import Vocabulary
+from cmape.warming import together
 
 
 def _warm() -> None:
     from cmape.network import paths, sharing
     from cmape.network.balance import solver
 
-    paths.warm()
-    sharing.warm()
-    solver.warm()
+    together(solver.warm, sharing.warm, paths.warm)
 
 
 APP = App(

@@ -9,7 +9,7 @@ import math
 from cmape.network.balance.pathset import MOST_PATHS, PARTS, PathSet, adopt, drop_empty, path_of, trace
 from cmape.network.balance.search import Search, cheapest, explore
 from cmape.network.balance.sweep import Market, add, mean_price, path_cost
-from cmape.network.compiled import kernel, step
+from cmape.network.compiled import inner, kernel, step
 from cmape.network.paths import Floats, Ints
 from cmape.network.problem import Flows
 
@@ -40,7 +40,7 @@ def _is_hot(paths: PathSet, flow: int, market: Market) -> bool:
     return hot
 
 
-@kernel
+@inner
 def _move(
     search: Search, flows: Flows, flow: int, slot: int, part: float, paths: PathSet, market: Market, price: Floats
 ) -> None:

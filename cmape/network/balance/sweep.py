@@ -11,7 +11,7 @@ import numpy as np
 
 from cmape.network.balance.pathset import MOST_PATHS, PARTS, SLOTS, PathSet, adopt, drop_empty, path_of, trace
 from cmape.network.balance.search import COST, Search, Sources, cheapest, explore
-from cmape.network.compiled import kernel, step
+from cmape.network.compiled import inner, kernel, step
 from cmape.network.paths import Floats, Ints
 
 _MOST_EXPONENT = 200.0
@@ -125,7 +125,7 @@ def _best(paths: PathSet, flow: int, price: Floats) -> tuple[int, float]:
     return best, least
 
 
-@kernel
+@inner
 def _gather(paths: PathSet, flow: int, best: int, rate: float, market: Market, whole: bool) -> None:
     """Moves traffic from each of the flow's other paths to its best."""
     crowded = whole and paths.held[flow] > MOST_PATHS  # then the new path can only take the place of another

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmape.apps.slicing.kernels.substrate import Records, Space, add_room, explore, route
-from cmape.network.compiled import inlined, kernel
+from cmape.network.compiled import inlined, inner, kernel, step
 from cmape.network.paths import Floats, Ints
 
 # Attempts, and the steps for each function in one attempt. There are more attempts while none has succeeded.
@@ -94,7 +94,7 @@ def embed(space: Space, search: Search, functions: Records, links: Records, most
         depth = back_to
 
 
-@inlined
+@step
 def _weigh_hosts(hosts: Records, search: Search, functions: Records, links: Records) -> bool:
     """Fills `costs` and each step's `rest`. Gives whether any function has a host to keep."""
     steps, costs, count, keeping = search.steps, search.costs, len(functions), False
@@ -116,7 +116,7 @@ def _weigh_hosts(hosts: Records, search: Search, functions: Records, links: Reco
     return keeping
 
 
-@inlined
+@step
 def _weigh_choices(
     space: Space, search: Search, functions: Records, links: Records, most_hops: int, depth: int, keeping: bool
 ) -> None:
@@ -148,7 +148,7 @@ def bar_taken(space: Space, search: Search, functions: Records, depth: int) -> N
             search.choices[depth, node] = np.inf
 
 
-@kernel
+@inner
 def _mind_kept(space: Space, search: Search, functions: Records, links: Records, most_hops: int, depth: int) -> None:
     """Draws a function near to the hosts that later ones would keep, but not onto them. Direction is ignored."""
     steps, row, group = search.steps, search.choices[depth], functions[depth].group
@@ -205,7 +205,7 @@ def take_back(space: Space, search: Search, functions: Records, links: Records, 
         _unroute(space, search, links, functions[depth].first, functions[depth].last)
 
 
-@inlined
+@step
 def _unroute(space: Space, search: Search, links: Records, first: int, last: int) -> None:
     for wire in range(first, last):
         add_room(space, search.paths[wire], links[wire].rate)

@@ -18,7 +18,7 @@ import numpy as np
 
 from cmape.apps.slicing.kernels.substrate import Columns, Records, Space
 from cmape.apps.slicing.tiers import CORE
-from cmape.network.compiled import inlined, kernel
+from cmape.network.compiled import inlined, inner, kernel, step
 from cmape.network.paths import Floats, Ints
 
 POOLS = 3  # core CPU, other CPU, and bandwidth times hops
@@ -150,14 +150,14 @@ def asks_of(requests: Requests, at: int) -> tuple[float, ...]:
     return requests.core[at], requests.edge[at], requests.anywhere[at], requests.bandwidth[at]
 
 
-@inlined
+@step
 def _uses(outlook: Outlook, asks: tuple[float, ...]) -> tuple[float, ...]:
     """What a request that is not yet placed can be expected to take of each pool."""
     state, (core, edge, anywhere, bandwidth) = outlook.state[0], asks
     return core + anywhere * state.core, edge + anywhere * (1 - state.core), bandwidth * state.stretch
 
 
-@inlined
+@step
 def _classify(outlook: Outlook, requests: Requests, recent: Ints) -> None:
     """Sums up the requests by class, and their squares by pool, each weighted by its duration within the outlook."""
     state, classes, slots = outlook.state[0], outlook.classes, outlook.slots
@@ -191,7 +191,7 @@ def _classify(outlook: Outlook, requests: Requests, recent: Ints) -> None:
     outlook.pools[0].lump, outlook.pools[1].lump, outlook.pools[2].lump = core, edge, bandwidth
 
 
-@inlined
+@step
 def _scale(outlook: Outlook, span: float) -> None:
     """Turns sums into rates, and measures each pool in what it usually earns."""
     state = outlook.state[0]
@@ -250,7 +250,7 @@ def merit_of(
     return float(np.floor(256 * math.log(worth / max(cost, 1e-100)))) if worth > 0 else -1e9
 
 
-@inlined
+@step
 def _outdated(pools: Records, period: int) -> bool:
     outdated = False
     for pool in pools:
@@ -258,7 +258,7 @@ def _outdated(pools: Records, period: int) -> bool:
     return outdated
 
 
-@inlined
+@step
 def _limits(pools: Records, index: int, period: int, caution: float) -> tuple[float, float]:
     """What is free in a pool and its spread, at the usual price."""
     pool = pools[index]
@@ -271,7 +271,7 @@ def _limits(pools: Records, index: int, period: int, caution: float) -> tuple[fl
     return min(free, pool.offered[period] + PLENTY * spread), spread
 
 
-@kernel
+@inner
 def _solve(pools: Records, classes: Records, period: int, caution: float) -> None:
     """Newton's method in the logarithms of the prices, with steps halved until the convex dual falls."""
     free0, spread0 = _limits(pools, 0, period, caution)
@@ -319,7 +319,7 @@ def _solve(pools: Records, classes: Records, period: int, caution: float) -> Non
         pool.solved[period] = pool.free + pool.back[period]
 
 
-@inlined
+@step
 def _reach(level: float, step: float) -> float:
     """The part of a step that may be taken."""
     most = max(1.0, -level) if step > 0 else max(1.0, level + PLENTY + 1)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cmape.network.compiled import inlined, kernel
+from cmape.network.compiled import inlined, kernel, step
 from cmape.network.paths import Floats, Ints
 
 Bools = NDArray[np.bool_]
@@ -82,7 +82,7 @@ def survey(columns: Columns, space: Space, now: float, despite_drains: bool) -> 
         _meet(hosts[b], hosts[a], spare)
 
 
-@inlined
+@step
 def _meet(host: Any, neighbour: Any, spare: float) -> None:
     host.spare += spare
     host.native += neighbour.free > 0 and neighbour.tier == host.tier
