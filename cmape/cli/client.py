@@ -1,14 +1,16 @@
 """How commands find a running daemon and talk to it."""
 
 import getpass
+import json
 import os
 import ssl
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from http.client import HTTPConnection, HTTPException, HTTPSConnection, InvalidURL
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
-
-import httpx
+from urllib.parse import quote, urlencode, urlsplit
 
 from cmape.errors import InputError
 from cmape.service import state
@@ -25,6 +27,7 @@ class Client:
 
     # How many seconds an answer may take.
     patience = 30.0
+    root = "/api/v1"
 
     def __init__(self, url: str | None, given: Path | None) -> None:
         token = os.environ.get("CMAPE_TOKEN", "").strip()
@@ -46,7 +49,7 @@ class Client:
         self._trust = _trust(self.url, card.certificate if self.url == card.url else None)
 
     def call(self, method: str, *path: str, body: Any = None, **query: Any) -> Any:
-        """The JSON of an answer from under /api/v1. What is None in the body or the query is left out."""
+        """The JSON of an answer from under `root`. What is None in the body or the query is left out."""
         return self.exchange(method, *path, body=body and _given(body), **query)[1]
 
     def exchange(self, method: str, *path: str, body: Any = None, **query: Any) -> tuple[int, Any]:
@@ -54,28 +57,39 @@ class Client:
         # A dot is escaped too, so that a name such as `..` is not taken for a step in the path.
         parts = "/".join(quote(part, safe="", errors="replace").replace(".", "%2E") for part in path)
         try:
-            with httpx.Client(verify=self._trust, trust_env=False, timeout=self.patience) as http:
-                response = http.request(
-                    method,
-                    f"{self.url}/api/v1/{parts}",
-                    headers=self._headers,
-                    params=_given(query),
-                    json=body,
-                )
-            answer = response.json()
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-            raise InputError(f"{self.url!r} is not a URL such as http://{state.DEFAULT_LISTEN}") from None
+            status, content = self._send(method, f"{self.root}/{parts}?{urlencode(_given(query))}", body)
+            answer = json.loads(content)
         except UnicodeEncodeError:
             raise InputError("an argument is not valid UTF-8") from None
-        except httpx.TransportError as error:
+        except (OSError, HTTPException) as error:
             raise Declined(f"no daemon answers at {self.url}: {error}") from None
         except ValueError:
             raise Declined(f"what answers at {self.url} is not a cmape daemon") from None
-        if response.status_code == 401:
+        if status == 401:
             raise InputError(f"the daemon at {self.url} does not know this token; set CMAPE_TOKEN to one of its own")
-        if not response.is_success and (response.status_code != 409 or "detail" in answer):
-            raise (InputError if response.status_code in _BAD_INPUT else Declined)(answer["detail"])
-        return response.status_code, answer
+        if status >= 300 and (status != 409 or "detail" in answer):
+            raise (InputError if status in _BAD_INPUT else Declined)(answer["detail"])
+        return status, answer
+
+    def _send(self, method: str, target: str, body: Any) -> tuple[int, bytes]:
+        """By the standard library, since httpx takes longer to import than all else that such a command does."""
+        content = None if body is None else json.dumps(body, ensure_ascii=False).encode()
+        secure = partial(HTTPSConnection, context=self._trust)
+        kinds: dict[str, Callable[..., HTTPConnection]] = {"http": HTTPConnection, "https": secure}
+        try:
+            url = urlsplit(self.url)
+            connection = kinds[url.scheme](url.netloc, timeout=self.patience)
+            if not url.hostname or url.port == 0 or url.query or url.fragment:
+                raise ValueError
+        except (KeyError, ValueError, InvalidURL):
+            raise InputError(f"{self.url!r} is not a URL such as http://{state.DEFAULT_LISTEN}") from None
+        with closing(connection):
+            connection.connect()
+            # A daemon that refuses a body as too large may hang up before all of it is sent.
+            with suppress(BrokenPipeError, ConnectionResetError):
+                connection.request(method, quote(url.path, "/%") + target.removesuffix("?"), content, self._headers)
+            response = connection.getresponse()
+            return response.status, response.read()
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:

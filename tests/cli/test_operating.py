@@ -87,7 +87,7 @@ def test_status_is_light_and_sends_no_token_to_an_address_that_is_not_its_daemon
     daemon = start(ring())
     result = daemon.command("status", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert (result.returncode, "httpx" in imported) == (0, True)
+    assert (result.returncode, "http.client" in imported) == (0, True)
     assert not imported & {"numba", "numpy", "sqlalchemy", "fastapi", "torch"}
 
     elsewhere = daemon.command("status", "--url", f"http://127.0.0.1:{free_port()}")
