@@ -3,25 +3,17 @@
 import asyncio
 import itertools
 import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
-import uvicorn
-from fastapi import FastAPI
-from pydantic import BaseModel
-from sqlalchemy import Column, Float, Integer, MetaData, String, Table, create_engine, event, insert
-
+from benchmarks._bare import bare_server
+from benchmarks._timing import process_seconds
 from cmape.loop import STAGES
 from cmape.network.topology import from_topohub
-from cmape.service import settings
 from tests.service.daemons import Daemon, configure
 from tests.service.puzzles import safe
 
@@ -30,50 +22,6 @@ PROBES = 1000
 TOPOLOGY = "sndlib/nobel-us"
 
 _numbers = itertools.count()
-
-
-class _Slice(BaseModel):
-    name: str
-    tenant: str
-    sst: int
-    duration: str
-    price: float | None = None
-
-
-def _serve_peer(file: str) -> None:
-    """One commit for each request: at /inline in the event loop, and at /pooled in FastAPI's threads."""
-    engine = create_engine(f"sqlite:///{file}", pool_size=1, max_overflow=0)
-    pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
-    event.listen(engine, "connect", lambda connection, _: connection.executescript(pragmas))
-    columns = [Column("tenant", String), Column("sst", Integer), Column("duration", String), Column("price", Float)]
-    slices = Table("slices", MetaData(), Column("name", String, primary_key=True), *columns)
-    slices.create(engine)
-    app, statement = FastAPI(), insert(slices)
-
-    @app.post("/pooled", status_code=201)
-    def pooled(slice: _Slice) -> dict[str, str]:
-        with engine.begin() as connection:
-            connection.execute(statement, slice.model_dump())
-        return {"name": slice.name, "status": "admitted"}
-
-    @app.post("/inline", status_code=201)
-    async def inline(slice: _Slice) -> dict[str, str]:
-        return pooled(slice)
-
-    listener = settings.listen("127.0.0.1:0")
-    print(listener.getsockname()[1], flush=True)
-    uvicorn.Server(uvicorn.Config(app, log_level="error", access_log=False, timeout_keep_alive=60)).run([listener])
-
-
-@contextmanager
-def _peer(folder: Path) -> Iterator[tuple[int, int]]:
-    command = [sys.executable, "-m", "benchmarks.daemon", str(folder / "peer.db")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        try:
-            assert process.stdout is not None
-            yield process.pid, int(process.stdout.readline())
-        finally:
-            process.kill()
 
 
 async def _exchange(connection: tuple[asyncio.StreamReader, asyncio.StreamWriter], request: str) -> int:
@@ -103,11 +51,6 @@ async def _request_slices(port: int, path: str, token: str, count: int) -> Count
     return answers
 
 
-def _cpu(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def _port(daemon: Daemon) -> int:
     return int(daemon.url.rpartition(":")[2])
 
@@ -119,7 +62,7 @@ def backbone(folder: Path) -> Path:
 
 
 def _decisions(folder: Path) -> None:
-    with closing(Daemon(folder, backbone(folder))) as daemon, _peer(folder) as (pid, port):
+    with closing(Daemon(folder, backbone(folder))) as daemon, bare_server(folder) as (pid, port):
         daemon.start()
         servers = {
             "cmape": (daemon.process.pid, _port(daemon), "/api/v1/slices"),
@@ -130,10 +73,10 @@ def _decisions(folder: Path) -> None:
         cpu, answers = dict.fromkeys(servers, 0.0), {name: Counter[int]() for name in servers}
         for _, (name, (pid, port, path)) in itertools.product(range(ROUNDS), servers.items()):
             asyncio.run(_request_slices(port, path, daemon.token, WARM_UP))
-            began, used = time.perf_counter(), _cpu(pid)
+            began, used = time.perf_counter(), process_seconds(pid)
             answers[name] += asyncio.run(_request_slices(port, path, daemon.token, REQUESTS))
             rates[name].append(REQUESTS / (time.perf_counter() - began))
-            cpu[name] += (_cpu(pid) - used) / (ROUNDS * REQUESTS)
+            cpu[name] += (process_seconds(pid) - used) / (ROUNDS * REQUESTS)
         stages = {stage: daemon.metric("cmape_stage_seconds_sum", stage=stage) for stage in STAGES}
     admitted = answers["cmape"][201] / answers["cmape"].total()
     assert all(each.keys() <= {201, 409} for each in answers.values()), answers
@@ -183,4 +126,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    _serve_peer(sys.argv[1]) if sys.argv[1:] else main()
+    main()
