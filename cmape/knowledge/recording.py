@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import zlib
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import wraps
 from itertools import chain, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypedDict, cast
 
 import orjson
 
@@ -28,6 +30,8 @@ _LEAST_WORK, _BYTES_PER_WORK = 4000, 40
 # It waits for a calm moment until it is this many times overdue.
 _PATIENCE = 4
 _CHECKPOINTS_PER_RETENTION = 16
+_RETRY_AFTER = 60.0
+P = ParamSpec("P")
 
 
 class Inputs(TypedDict, total=False):
@@ -56,8 +60,22 @@ class Turn(NamedTuple):
     inputs: Inputs
 
 
+def _harmless(method: Callable[Concatenate[Recorder, P], None]) -> Callable[Concatenate[Recorder, P], None]:
+    """The network matters more than its recording, so whatever goes wrong here only leaves a gap."""
+
+    @wraps(method)
+    def guarded(recorder: Recorder, /, *args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            if not recorder.broken_off:
+                method(recorder, *args, **kwargs)
+        except Exception as error:
+            recorder.break_off(error)
+
+    return guarded
+
+
 class Recorder:
-    """`capture` gives the loop's whole state."""
+    """`capture` gives the loop's whole state. Once it has `broken_off`, it starts anew a minute later."""
 
     def __init__(self, ledger: Ledger, capture: Callable[[], bytes], retention: float) -> None:
         self._capture, self._every = capture, retention / _CHECKPOINTS_PER_RETENTION
@@ -68,15 +86,31 @@ class Recorder:
         self._work = self._enough = 0
         self._captured_at = 0.0
         self._restart, self._just_captured = True, False
+        self.broken_off, self._retry_at = False, 0.0
+
+    def break_off(self, error: Exception) -> None:
+        """Only the first of a run of failures is logged."""
+        if not (self._restart and self._retry_at):
+            cause = f"{type(error).__name__}: {error}"
+            self._ledger.say(logging.ERROR, f"the recording failed ({cause}); the loop goes on, but cannot be replayed")
+        self._turns, self._restart = [], True
+        self.broken_off, self._retry_at = True, self._ledger.now + _RETRY_AFTER
 
     def begin(self, now: float) -> None:
         """Before a cycle."""
+        if self.broken_off and now >= self._retry_at and not self._ledger.trouble:
+            self.broken_off = False
+        self._begin(now)
+
+    @_harmless
+    def _begin(self, now: float) -> None:
         if self._restart:
             self.checkpoint(now)
         if self._just_captured:
             self._ledger.inputs["forgetting"], self._just_captured = True, False
         self._earlier_acts = len(self._ledger.batch.acts)
 
+    @_harmless
     def note_passing(self, facts: Facts) -> None:
         """While the facts' log still has what was observed. A cycle's writes have only each last value, in no order."""
         entries = [entry for entry in facts.log if entry[0].field.triggers and entry[0].field.kind != "derived"]
@@ -93,6 +127,7 @@ class Recorder:
         if len(writes) > 1:
             self._ledger.inputs["passing"] = writes[::-1]
 
+    @_harmless
     def heard(self, writes: Sequence[Write], outcomes: Sequence[Outcome], drifted: bool, stopping: bool) -> None:
         """Once it has observed, and served its requests."""
         acts = self._ledger.batch.acts
@@ -110,6 +145,7 @@ class Recorder:
             return act._replace(detail={"model": b64encode(batch.models[act.target].data).decode()})
         return act
 
+    @_harmless
     def add(self, now: float, as_of: float) -> None:
         """Before its commit. Whatever led to a change is stored with it."""
         inputs, batch = self._ledger.inputs, self._ledger.batch
@@ -118,9 +154,12 @@ class Recorder:
         if inputs:
             self._work += len(inputs.get("writes", ())) + 4 * len(inputs.get("outcomes", ()))
             self._store_at = min(self._store_at, now + _NEWS_WAITS)
-        if batch.changes or batch.acts or self._takes or now >= self._store_at or len(self._turns) >= _MOST_WAITING:
+        pressing = batch.changes or batch.acts or self._takes or now >= self._store_at
+        # While the knowledge base is away the batch stays as it is, and a take for each attempt would pile up.
+        if (pressing and not self._ledger.trouble) or len(self._turns) >= _MOST_WAITING:
             self.flush()
 
+    @_harmless
     def end(self, now: float, due: float, calm: Callable[[], bool]) -> None:
         """After that commit, and after the orders have gone."""
         self._expected = due
@@ -129,10 +168,12 @@ class Recorder:
             if overdue >= _PATIENCE or (due > now and calm()):
                 self.checkpoint(now)
 
+    @_harmless
     def unstored(self, now: float) -> None:
         """In place of `end`, if the commit failed. That cycle is in the batch already, so a mark follows it."""
         self._turns.append((now, now, self._expected, {"unstored": True}))
 
+    @_harmless
     def flush(self) -> None:
         self._seal()
         self._ledger.batch.recording += self._takes

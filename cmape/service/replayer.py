@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from cmape.experiments.replay.jobs import Job
@@ -20,16 +22,16 @@ class Replayer:
         self._timer: threading.Timer | None = None
         self._waiting = 0
 
-    def run(self, job: Job) -> Any:
-        """Waits for the job's answer."""
+    @contextmanager
+    def place(self) -> Iterator[Callable[[Job], Any]]:
+        """Gives what runs a job and waits for its answer. Read the incident only then, so that few are in memory."""
         with self._lock:
             if self._waiting >= _MOST_WAITING:
                 raise NotReady(f"{_MOST_WAITING} replays are already waiting")
-            self._process = self._process or Process(__name__, None, _SECONDS, "replays")
-            answer = self._process.send(job)
+            process = self._process = self._process or Process(__name__, None, _SECONDS, "replays")
             self._waiting += 1
         try:
-            return answer.result()
+            yield lambda job: process.send(job).result()
         finally:
             with self._lock:
                 self._waiting -= 1

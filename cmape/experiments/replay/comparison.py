@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 from cmape.contracts import Change
+from cmape.errors import InputError
 from cmape.experiments.replay.incident import Incident
 from cmape.experiments.replay.player import Edit, Player, essence
 from cmape.explain.changes import heading
@@ -19,6 +20,8 @@ def compare(incident: Incident, edit: Edit | None = None) -> dict[str, Any]:
     """Replays an incident. Of many changes, it lists the one asked for and the first that differ."""
     player = Player(incident, edit)
     player.play()
+    if incident.focus and (not player.cycles or player.now < incident.focus.at):
+        raise InputError(f"change {incident.focus.id} is not in the recording; the daemon's log says why it has a gap")
     recorded = [change for change in incident.changes if incident.since <= change.at <= player.now]
     replayed = [change for change in player.changes.values() if incident.since <= change.at]
     rows = [(pair, list(_differences(*pair, player.now))) for pair in _pairs(recorded, replayed)]
@@ -27,7 +30,7 @@ def compare(incident: Incident, edit: Edit | None = None) -> dict[str, Any]:
     differences = sum(bool(differs) for _, differs in rows)
     return {
         "from": incident.since,
-        "until": player.now,
+        "until": max(player.now, incident.since),
         "cycles": player.cycles,
         "edited": list(player.edited),
         "same": not differences,

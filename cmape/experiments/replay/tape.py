@@ -45,14 +45,15 @@ class Tape:
         self._sent = set(self._own)
         self._novel: list[Order] = []
         # When waves were last journaled. They are sent later only if the knowledge base was away.
-        self._polled = facts.now
+        self._polled = -math.inf
 
     def serve(self, facts: Facts, apps: Sequence[App]) -> None:
         self._facts, self._apps = facts, list(apps)
 
     def poll(self, now: float) -> Report:
-        inputs, self._polled = self.turn.inputs, now
+        inputs = self.turn.inputs
         writes = [self._seen(write, now) for write in inputs.get("writes", ())]
+        self._polled = now
         outcomes = [
             each._replace(order=self._own[each.order]) for each in inputs.get("outcomes", ()) if each.order in self._own
         ]
@@ -65,8 +66,8 @@ class Tape:
     def _seen(self, write: Write, now: float) -> Write:
         for attribute, value in write.values.items() if write.op == "set" and self._effects else ():
             effects, causes = self._effects.get((write.type, write.name, attribute)), []
-            # A write at the moment of an order may be what led to that order.
-            while effects and (effects[0][0] < now or (effects[0][0] == now and effects[0][2] == value)):
+            # A write at the moment of an order led to that order, unless a virtual clock has stood still since.
+            while effects and (effects[0][0] < now or (effects[0][0] == self._polled and effects[0][2] == value)):
                 causes.append(effects.popleft())
             if causes and causes[-1][2] == value and not any(order in self._own for _, order, _ in causes):
                 write = write._replace(values={name: each for name, each in write.values.items() if name != attribute})

@@ -1,5 +1,6 @@
 """Why a change was made, why none is, and what a replay makes of the past."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -40,8 +41,9 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
     def explain_a_change(id: int, replay: bool = False) -> Response:
         """With `replay`, which takes seconds, also what had just changed and what each method would have done."""
         if (change := driver.knowledge.change(id)) is None:
-            raise HTTPException(404, "there is no such change")
-        return reply(explained(driver.knowledge, change, replayer.run if replay else None))
+            raise HTTPException(404, "there is no such change; `cmape history` lists them")
+        with replayer.place() if replay else nullcontext() as run:
+            return reply(explained(driver.knowledge, change, run))
 
     @api.get("/api/v1/explanations/{name:path}")
     async def explain_an_intent(
@@ -53,5 +55,6 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
     @api.post("/api/v1/replays")
     def replay(body: Asked) -> Response:
         """Runs an incident again in another process. Neither the network nor the knowledge base is touched."""
-        incident = incident_asked(driver.knowledge, body.change, body.since, body.until, body.test)
-        return reply(replayer.run(Replay(incident, _config_of(driver), body.recorded, body.test)))
+        with replayer.place() as run:
+            incident = incident_asked(driver.knowledge, body.change, body.since, body.until, body.test)
+            return reply(run(Replay(incident, _config_of(driver), body.recorded, body.test)))

@@ -18,7 +18,7 @@ from cmape.plan.htn.search import search
 from tests.backends.external import rig as external
 from tests.chaos.storm import Storm
 from tests.experiments.replay.incidents import healing, learning, replay
-from tests.rig import DIALS, FOLLOW, HEALTHY, Rig, document, fails, merged, never_works, wants
+from tests.rig import DIALS, FOLLOW, HEALTHY, SERVICES, Rig, document, fails, merged, never_works, wants
 
 IN_PYTHON = """
 from pyhop import *
@@ -233,3 +233,12 @@ def test_neither_the_config_nor_the_backends_own_state_is_recorded(tmp_path):
     takes, _ = rig.knowledge.recording(0, 60)
     assert sum(take.restart is not None for take in takes) == 2
     assert not any(b"HUSH" in zlib.decompress(take.data) for take in takes)
+
+
+def test_news_that_looks_like_the_effect_of_the_step_that_it_led_to_is_not_withheld(tmp_path):
+    domain = merged(SERVICES, "{actions: {restart: {when: service.load == 0, set: {service.load: '0'}}}}")
+    scenario = fails("db") | {"objects": {"Service": {"db": {"load": 1}}}}
+    scenario["events"][0]["set"]["load"] = 0
+    rig = Rig(tmp_path, scenario, domain, {"healthy": HEALTHY}).run(30)
+    assert rig.story() == [(10, "done", "restart")]
+    assert_same(replay(rig, 1))
