@@ -6,7 +6,7 @@ from cmape.cli.output import filled_table, table, when
 from cmape.cli.wording import Json, title
 from cmape.language.codec import show
 from cmape.language.witness import in_words
-from cmape.network.units import counted
+from cmape.network.units import counted, show_duration
 
 _REPLAYED_SHOWN = 40
 _DIFFERENCES = {
@@ -36,9 +36,8 @@ def change(answer: Json) -> Iterator[str]:
     yield from _section("The plans", list(_plans(answer)))
     whom = f" for {show(own['subject'][0])}" if answer["methods"] and own["subjects"] > 2 else ""
     yield from _section(f"Each method alone{whom}", list(_methods(answer["methods"] or ())))
-    guards = [(each["name"], each["verdict"], each["reason"]) for each in answer["guards"]]
     unguarded = ["No guard applied."] if answer["broken"] else []
-    yield from _section("The guards", list(table(guards)) or unguarded)
+    yield from _section("The guards", list(_guards(answer["guards"])) or unguarded)
     yield from _section("Predicted and observed", list(_outcome(answer["outcome"])))
     yield from _section("Not known", answer["missing"])
 
@@ -47,14 +46,14 @@ def _broken(answer: Json) -> Iterator[str]:
     for each in answer["broken"]:
         whom = f"{', '.join(map(show, each['subject']))}: " if each["subject"] else ""
         clear = f" (it clears at `{each['clear']}`)" if each["clear"] else ""
-        values = f"; at the decision, {each['words']}" if each["words"] else ""
-        tries = f"; this is attempt {each['attempts'] + 1}" if each["attempts"] else ""
-        yield f"{whom}`{each['condition']}` broke at {when(each['since'])}{clear}{values}{tries}"
-    if (more := answer["change"]["subjects"] - sum(len(each["subject"]) for each in answer["broken"])) and answer[
-        "broken"
-    ]:
+        yield f"{whom}`{each['condition']}` was false from {when(each['since'])}{clear}"
+        later = f", {show_duration(waited)} later" if (waited := answer["change"]["at"] - each["since"]) >= 1 else ""
+        tries = f", for attempt {each['attempts'] + 1}" if each["attempts"] else ""
+        yield f"  at the decision{later}{tries}: {each['words'] or 'it was still false'}"
+    more = answer["change"]["subjects"] - sum(len(each["subject"]) for each in answer["broken"])
+    if more and answer["broken"]:
         yield f"and so for {more:,} more"
-    yield from (f"Just then, {each['words']}" for each in answer["trigger"] or ())
+    yield from (f"Just before it broke, {each['words']}" for each in answer["trigger"] or ())
 
 
 def _plans(answer: Json) -> Iterator[str]:
@@ -68,12 +67,25 @@ def _plans(answer: Json) -> Iterator[str]:
         numbers = _number(plan["score"]), _number(plan["predicted"]), learned, _number(plan["tries"])
         rows.append(("*" * plan["chosen"], plan["choice"], *numbers, why))
     yield from filled_table(rows)
+    if any(plan["learned"] is not None for plan in answer["plans"]):
+        yield "A score is a cost, so less is better. What is predicted and learned is a reward, so more is better."
 
 
 def _methods(methods: Sequence[Json]) -> Iterator[str]:
-    for each in methods:
+    """The one that was used comes first, and those without a plan last."""
+    rows = []
+    for each in sorted(methods, key=lambda each: (not each["chosen"], not each["summary"])):
         plan = f"{each['summary']}, score {_number(each['score'])}" if each["summary"] else ""
-        yield f"{each['method']}: {'; '.join(filter(None, [plan, each['why']]))}"
+        rows.append((f"{each['method']}:", ": ".join(filter(None, [each["why"], plan]))))
+    return table(rows)
+
+
+def _guards(guards: Sequence[Json]) -> Iterator[str]:
+    """Those with nothing to say share a line."""
+    yield from table([(each["name"], each["verdict"], each["reason"]) for each in guards if each["reason"]])
+    for verdict, words in (("allowed", "Allowed by"), ("no objection", "No objection from")):
+        if names := [each["name"] for each in guards if each["verdict"] == verdict and not each["reason"]]:
+            yield f"{words} {', '.join(names)}."
 
 
 def _outcome(outcome: Json) -> Iterator[str]:
@@ -84,7 +96,9 @@ def _outcome(outcome: Json) -> Iterator[str]:
         rows.append(("reward", "", expected, _number(reward["observed"]) or "none so far"))
     yield from filled_table([("", "BEFORE", "PREDICTED", "OBSERVED"), *rows])
     yield "Steps: " + (", ".join(f"{count:,} {result}" for result, count in outcome["steps"].items()) or "none") + "."
-    if outcome["restored"] is not None:
+    if outcome["left_out_by"]:
+        yield f"The intent no longer applied afterwards, since `{outcome['left_out_by']}` was false."
+    elif outcome["restored"] is not None:
         many = f" for {outcome['still_broken']:,}" if outcome["still_broken"] > 1 else ""
         yield "The intent held afterwards." if outcome["restored"] else f"The intent was still broken afterwards{many}."
 
@@ -122,6 +136,7 @@ def replay(answer: Json) -> Iterator[str]:
             yield from (
                 f"  {sign} {_side(row[side])}" for sign, side in (("-", "recorded"), ("+", "replayed")) if row[side]
             )
+            yield from _revalued(row) if row["differs"] == ["values"] else ()
         else:
             yield f"{title(row)}: the same, {_side(row['recorded'])}"
     if answer["same"]:
@@ -131,6 +146,15 @@ def replay(answer: Json) -> Iterator[str]:
         yield f"Changes that differ: {answer['differences']:,}, of {counts}."
     if answer["assumed"]:
         yield f"Steps that never ran ({answer['assumed']:,}) are assumed to work, so what follows them is an estimate."
+
+
+def _revalued(row: Json) -> Iterator[str]:
+    """Where only the values differ, it may be in a choice that lost."""
+    before, after = row["recorded"]["weighed"], row["replayed"]["weighed"]
+    for choice in before | after:
+        was, now = (_number(values.get(choice)) or "not weighed" for values in (before, after))
+        if was != now:
+            yield f"  {choice}: {was} on record, {now} in the replay"
 
 
 def _side(side: Json) -> str:

@@ -16,7 +16,7 @@ from cmape.language.domain import Domain
 from cmape.language.facts import Facts
 from cmape.language.policy import Guard, Intent
 from cmape.language.reads import Binding
-from cmape.language.witness import Witness
+from cmape.language.witness import Witness, unit_by_value
 
 _SUBJECTS, _TURNED_DOWN, _EFFECTS = 3, 8, 8
 
@@ -95,14 +95,16 @@ class Dossiers:
         else:
             bindings = [binding for binding in seen if binding is not None]
         failing = [each for each in bindings if not intent.ensure.attempt(facts, *each)]
+        still_broken = sum(not intent.where or bool(intent.where.attempt(facts, *each)) for each in failing)
         return {
-            "still_broken": sum(not intent.where or bool(intent.where.attempt(facts, *each)) for each in failing),
+            "still_broken": still_broken,
+            "left_out_by": intent.where.line if intent.where and failing and not still_broken else None,
             "values": [None if binding is None else witness.values(facts, binding) for binding in seen],
             "effects": self._effects(change),
         }
 
     def _effects(self, change: Change) -> list[list[Any]]:
-        """What the first steps were to do to observed attributes: the object, the attribute, predicted and observed."""
+        """What the first steps were to do to observed attributes: the cell, predicted, observed, and any unit."""
         effects = {
             (write.type, write.name, name): [write.values[name], value]
             for order in islice(change.forward_orders, _EFFECTS)
@@ -110,4 +112,14 @@ class Dossiers:
             if write.op == "set"
             for name, value in undo.current(self._facts, write).items()
         }
-        return [[*cell, *values] for cell, values in islice(effects.items(), _EFFECTS)]
+        # A later step of a plan may set the same again.
+        for order in () if change.together else islice(change.forward_orders, _EFFECTS, None):
+            for write in order.writes:
+                for name, value in write.values.items():
+                    if effect := effects.get((write.type, write.name, name)):
+                        effect[0] = value
+        return [[*cell, *values, *self._unit(cell, values[0])] for cell, values in islice(effects.items(), _EFFECTS)]
+
+    def _unit(self, cell: tuple[str, str, str], value: Any) -> list[str]:
+        unit = unit_by_value(self._facts[cell[0]][cell[2]].field.type, value, self._facts.now)
+        return [unit] if unit else []

@@ -80,6 +80,7 @@ def _outcome(change: Change, chosen: Json, reward: float | None, predicted: Mapp
     return {
         "restored": after and not after["still_broken"],
         "still_broken": after and after["still_broken"],
+        "left_out_by": after and after.get("left_out_by"),
         "steps": dict(results),
         "reward": rewards if "learning" in change.decision else None,
         "facts": list(_facts(change.decision, predicted)),
@@ -96,9 +97,9 @@ def _facts(decision: Json, predicted: Mapping[str, Any]) -> Iterator[Json]:
         values = {name: column[text] for name, column in columns.items() if text in column}
         yield _fact(text, values, decision["units"].get(text))
     shown = {text.partition(".")[2] for text in before}
-    for type, name, attribute, expected, seen in after.get("effects", ()):
+    for type, name, attribute, expected, seen, *unit in after.get("effects", ()):
         if not (name in subject and attribute in shown):
-            yield _fact(f"{attribute} of {type} {codec.show(name)}", {"predicted": expected, "observed": seen})
+            yield _fact(f"{attribute} of {type} {codec.show(name)}", {"predicted": expected, "observed": seen}, *unit)
 
 
 def _fact(what: str, values: Json, unit: str | None = None) -> Json:

@@ -32,7 +32,7 @@ def how_of(change: Change) -> str:
         return f"This repairs change {decision['repairs']}, which was approved but no longer fitted."
     if decision.get("learning", {}).get("fell_back"):
         return "The planner decided in the learner's place, by the domain's costs."
-    return f"{_HOW.get(decision['strategy'], 'A strategy picked it')} ({decision['strategy']})."
+    return f"{_HOW.get(decision['strategy'], 'A strategy picked it')} (strategy {decision['strategy']})."
 
 
 def plans_of(change: Change) -> list[Json]:
@@ -109,6 +109,8 @@ def ranked(change: Change, methods: Sequence[Json]) -> list[Json]:
         if decision.get("weighed"):
             return {"why": "it had a plan, but the learner picked another"}
         more = method["score"] - change.plan.score
-        return {"why": f"its best plan scores {more:.4g} more" if more > 0 else "it had a plan too, which came later"}
+        if more > 0:
+            return {"why": f"its best plan scores {more:.4g} more"}
+        return {"why": "it had a plan too" if more else "it scores the same, and came later"}
 
     return [method | verdict(method) for method in methods]

@@ -1,18 +1,21 @@
 """What each method of an intent's task would do for a violation, on the facts as they are."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cmape.contracts import Violation
 from cmape.errors import InputError
 from cmape.execute.narration import steps_in_words
+from cmape.language.codec import show
 from cmape.language.runbook import Call, Task, Unmet
+from cmape.language.witness import in_words, unit_of
 from cmape.loop import Loop
 from cmape.plan.decision import BUDGET, PATIENCE
 from cmape.plan.htn import why
 from cmape.plan.htn.search import Query
 
-_MOST_METHODS = 16
+_MOST_METHODS, _LONGEST_VALUE = 16, 48
 
 
 def survey(loop: Loop, violation: Violation, seconds: float) -> list[dict[str, Any]]:
@@ -43,7 +46,7 @@ def _try(loop: Loop, violation: Violation, method: str | None, seconds: float) -
     except InputError as error:
         return blank | {"why": str(error)}
     if not found.result.plans:
-        return blank | {"why": "; ".join(_obstacles(found, method)) or found.result.reason}
+        return blank | {"why": "; ".join(_obstacles(found, method, violation.subject)) or found.result.reason}
     plan = found.result.plans[0]
     # Steps that stand alone are judged one by one.
     objection = "" if intent.spec.independent else loop.executor.objection(intent.name, plan, loop.facts.now)
@@ -52,17 +55,27 @@ def _try(loop: Loop, violation: Violation, method: str | None, seconds: float) -
     return blank | {"summary": steps_in_words(plan, loop.planner.domain), "score": plan.score, "why": verdict}
 
 
-def _plain(cause: why.Cause) -> why.Cause:
-    """Without the variables whose attributes are shown anyway."""
-    condition, place, values = cause.unmet
-    kept = {text: value for text, value in values.items() if not any(other.startswith(f"{text}.") for other in values)}
-    return cause._replace(unmet=Unmet(condition, place, kept))
-
-
-def _obstacles(found: why.Explanation, method: str | None) -> Iterator[str]:
+def _obstacles(found: why.Explanation, method: str | None, subject: Sequence[str]) -> Iterator[str]:
     if found.result.status == "none" and (failure := found.failure):
-        for cause in map(_plain, failure.causes):
+        for cause in failure.causes:
             if failure.path:
-                yield f"at {failure.call}, {cause.words()}"
+                yield f"at {failure.call}, {_in_words(cause.unmet, subject)}"
             elif method is None or cause.method == method:
-                yield f"it does not apply: {cause.words()}"
+                yield f"it does not apply: {_in_words(cause.unmet, subject)}"
+
+
+def _in_words(unmet: Unmet, subject: Sequence[str]) -> str:
+    """Shorter than `cmape plan --why`: without the values that are long, or that the reader knows already."""
+    condition, place, values, types = unmet
+    name, _, source = condition.partition(" in ")
+    empty = name.isidentifier() and name not in values and values.get(source) == []
+    known = {condition, *[source] * empty, *(text.partition(".")[0] for text in values if "." in text)}
+    words = {
+        text: in_words(value, unit_of(types[text], condition) if text in types else None)
+        for text, value in values.items()
+        if text not in known and not (text.isidentifier() and value in subject)
+    }
+    shown = ", ".join(f"{text} = {word}" for text, word in words.items() if max(len(text), len(word)) <= _LONGEST_VALUE)
+    verdict = f"`{show(source)}` is empty" if empty else f"`{show(condition)}` is false"
+    where = f" ({os.path.basename(place.file)}:{place.line})" if place else ""
+    return verdict + (shown and f", with {shown}") + where

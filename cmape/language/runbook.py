@@ -48,11 +48,12 @@ def require_leisure(state: State) -> None:
 
 
 class Unmet(NamedTuple):
-    """A condition that is false, where it is written, and the values in it as JSON."""
+    """A condition that is false, where it is written, and the values in it as JSON, with their types if known."""
 
     condition: str
     place: Place | None
     values: Mapping[str, Any]
+    types: Mapping[str, Type] = {}
 
 
 # From the facts and some arguments, what keeps a step or a method from being used, if anything does.

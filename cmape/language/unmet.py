@@ -15,7 +15,7 @@ from cmape.language.expressions.code import Expression, Scope, parse_value
 from cmape.language.expressions.syntax import Parsed, parse
 from cmape.language.facts import Facts
 from cmape.language.runbook import Unmet, Variables
-from cmape.language.types import BOOL
+from cmape.language.types import BOOL, Type
 
 # How many bindings are looked at for the one that comes closest.
 _MOST_BINDINGS = 10_000
@@ -52,10 +52,9 @@ def of_method(scope: Scope, spec: MethodSpec, facts: Facts, args: Variables) -> 
         if next(iter(binder.call(facts, *args)), None) is None:
             outer = next(iter(compile_binder(scope, dict(list(sources.items())[:-1])).call(facts, *args)))
             parsed = parse(text)
-            values: dict[str, Any] = _values(inner, parsed, parsed.tree, facts, outer) | {
-                parsed.excerpt(parsed.tree): []
-            }
-            return Unmet(f"{name} in {parsed.excerpt(parsed.tree)}", place_of(text), values)
+            values, types = _values(inner, parsed, parsed.tree, facts, outer)
+            source = parsed.excerpt(parsed.tree)
+            return Unmet(f"{name} in {source}", place_of(text), values | {source: []}, types)
         inner = binder.scope
     return _closest(inner, late, facts, iter(binder.call(facts, *args))) if sources else None
 
@@ -77,7 +76,7 @@ def _closest(scope: Scope, texts: list[str], facts: Facts, bindings: Iterator[Va
     if nearest is None:
         return None
     parsed, node, _ = parts[most]
-    return Unmet(parsed.excerpt(node), parsed.place(node), _values(scope, parsed, node, facts, nearest))
+    return Unmet(parsed.excerpt(node), parsed.place(node), *_values(scope, parsed, node, facts, nearest))
 
 
 def _holds(test: Expression, facts: Facts, env: Variables) -> bool:
@@ -85,13 +84,15 @@ def _holds(test: Expression, facts: Facts, env: Variables) -> bool:
     return bool(value) and not isinstance(value, Exception)
 
 
-def _values(scope: Scope, parsed: Parsed, node: ast.expr, facts: Facts, env: Variables) -> dict[str, Any]:
-    """Its `operands`, as JSON."""
-    values: dict[str, Any] = {}
-    for text, expression in operands(scope, parsed, node).items():
+def _values(
+    scope: Scope, parsed: Parsed, node: ast.expr, facts: Facts, env: Variables
+) -> tuple[dict[str, Any], dict[str, Type]]:
+    """Its `operands` as JSON, and their types."""
+    parts, values = operands(scope, parsed, node), dict[str, Any]()
+    for text, expression in parts.items():
         with suppress(InputError):
             values[text] = codec.encode(facts, expression.type, expression.call(facts, *env))
-    return values
+    return values, {text: part.type for text, part in parts.items()}
 
 
 def operands(scope: Scope, parsed: Parsed, node: ast.expr) -> dict[str, Expression]:

@@ -1,5 +1,7 @@
 """The values in an intent's condition, which say why it holds or does not."""
 
+import re
+from datetime import UTC, datetime
 from typing import Any
 
 from cmape.errors import InputError
@@ -14,10 +16,12 @@ from cmape.language.unmet import operands
 from cmape.network.units import show_duration, show_rate
 
 _MOST_PARTS, _MOST_ITEMS = 12, 8
+# Times are plain numbers. Those of a virtual clock, which starts at 0, read better as such.
+_EARLIEST, _LATEST, _DAY = 1e9, 1e10, 86400.0
 
 
 class Witness:
-    """Reads the outermost attributes and calls of some conditions. `units` are `rate`, `duration` or `share`."""
+    """Reads the outermost attributes and calls of some conditions. `units` are as `unit_of` gives them."""
 
     def __init__(self, domain: Domain, intent: Intent, *conditions: Expression | None) -> None:
         scope = domain.scope.with_params(intent.spec.each)
@@ -28,10 +32,10 @@ class Witness:
                 for text, part in operands(scope, parsed, node).items():
                     if text not in scope.variables and len(self._parts) < _MOST_PARTS:
                         self._parts[text] = part
-                        if unit := unit_of(part.type, "%" in parsed.excerpt(node)):
+                        if unit := unit_of(part.type, parsed.excerpt(node)):
                             self.units[text] = unit
         if any(each.needs.now for each in conditions if each):
-            self._parts["now"] = scope.number("now")
+            self._parts["now"], self.units["now"] = scope.number("now"), "time"
 
     def values(self, facts: Facts, binding: Binding) -> dict[str, Any]:
         """As JSON by their text, without those that have no value. A long list is cut short."""
@@ -44,18 +48,28 @@ class Witness:
         return values
 
 
-def unit_of(type: Type, beside_percent: bool = False) -> str | None:
+def unit_of(type: Type, condition: str = "") -> str | None:
+    """`rate` or `duration`. A plain number is a `time` or a `share` if it stands in a condition with such."""
     if type.kind in ("rate", "duration"):
         return type.kind
-    return "share" if beside_percent and type.kind == "float" else None
+    if type.kind != "float":
+        return None
+    return "time" if re.search(r"(?<![\w.])now\b", condition) else "share" if "%" in condition else None
+
+
+def unit_by_value(type: Type, value: Any, now: float) -> str | None:
+    """Where no condition tells, a plain number within a day of `now` is a time."""
+    return "time" if type.kind == "float" and isinstance(value, float) and abs(value - now) < _DAY else unit_of(type)
 
 
 def in_words(value: Any, unit: str | None = None) -> str:
     if isinstance(value, float):
         if unit in ("rate", "duration"):
             return (show_rate if unit == "rate" else show_duration)(value)
+        if unit == "time" and _EARLIEST <= value < _LATEST:
+            return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%dT%H:%M:%SZ}"
         return f"{100 * value:.4g}%" if unit == "share" else f"{value:.{4 if abs(value) < 1000 else 12}g}"
-    return codec.brief(value)
+    return codec.brief(value) or "''"
 
 
 def values_in_words(values: dict[str, Any], units: dict[str, str]) -> str:

@@ -35,7 +35,8 @@ def test_a_change_says_what_broke_what_else_could_have_run_and_what_came_of_it(t
         True,
         True,
     )
-    assert "`service.healthy` broke at 1970-01-01T00:00:10Z; at the decision, service.healthy = false" in words(answer)
+    assert "was false from 1970-01-01T00:00:10Z\n    at the decision: service.healthy = false" in words(answer)
+    assert "Allowed by calm." in words(answer)
 
 
 def test_a_remedy_that_did_not_work_shows_and_the_next_attempt_says_why_it_was_passed_over(tmp_path):
@@ -52,7 +53,37 @@ def test_a_remedy_that_did_not_work_shows_and_the_next_attempt_says_why_it_was_p
 def test_a_method_that_does_not_apply_gives_its_false_condition(tmp_path):
     domain = merged(SERVICES, "{tasks: {heal: {methods: {by_restart: {when: service.load > 50%}}}}}")
     rig = Rig(tmp_path, fails("db"), domain, {"healthy": HEALTHY}).run(30)
-    assert "by_restart: it does not apply: `service.load > 50%` is false" in words(explain(rig, 1))
+    assert "it does not apply: `service.load > 50%` is false, with service.load = 0% (" in words(explain(rig, 1))
+
+
+def test_times_rates_and_shares_are_shown_as_such(tmp_path):
+    more = """
+    types: {Service: {traffic: rate = 2G, until: float = 0}}
+    actions: {fail_over: {set: {service.load: '0', service.until: now + 1m}}}
+    tasks: {heal: {goal: null, methods: {by_restart: {when: service.traffic < 1G}}}}
+    """
+    scenario = fails("db") | {"events": [{"at": 10, "for": {"service": "Service"}, "set": {"load": 0.95}}]}
+    intent = merged(HEALTHY, "{ensure: service.load < 90% or service.drained, hold: 3s}")
+    late = merged(HEALTHY, "{ensure: now < service.until, where: service.until > 0, by: 'restart(service)'}")
+    rig = Rig(tmp_path, scenario, merged(SERVICES, more), {"healthy": intent, "late": late})
+    rig.restart(same_network=False, after=1.8e9).run(1.8e9 + 74)
+    first, second = words(explain(rig, 1)), words(explain(rig, 2))
+    for said in ("from 0% to 95%", "the decision, 3 s later:", "service.traffic = 2 Gbit/s", "2027-01-15T08:01:13Z"):
+        assert said in first
+    assert "service.until = 2027-01-15T08:01:13Z, now = 2027-01-15T08:01:13Z" in second
+
+
+def test_what_a_long_plan_sets_again_and_again_is_predicted_by_its_last_step(tmp_path):
+    steps = ["open_ticket(service)"] * 10 + ["restart(service)"]
+    domain = merged(SERVICES, {"tasks": {"nag": {"params": {"service": "Service"}, "methods": {"so": {"do": steps}}}}})
+    rig = Rig(tmp_path, fails("db"), domain, {"healthy": merged(HEALTHY, "{by: nag(service)}")}).run(30)
+    tickets = explain(rig, 1, quick=True)["outcome"]["facts"][-1]
+    assert (tickets["what"], tickets["predicted"], tickets["observed"]) == ("tickets of Service db", 10, 10)
+
+
+def test_an_object_that_the_change_took_out_of_the_intent_is_not_said_to_hold(tmp_path):
+    rig = healing(tmp_path, "{where: not service.drained, by: 'drain(service)'}").run(30)
+    assert "no longer applied afterwards, since `not service.drained` was false" in words(explain(rig, 1, quick=True))
 
 
 def test_the_guard_that_turned_a_plan_down_is_named(tmp_path):

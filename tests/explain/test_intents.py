@@ -28,7 +28,7 @@ def ask(rig, subject=None, limit=10):
             10,
             "guard",
             11,
-            "score 3; the guard keep protects",
+            "the guard keep protects db: fail_over(db), score 3",
         ),
         ({"scenario": HOPELESS}, 20, "under way", None, "change 1 is under way"),
         ({"scenario": HOPELESS}, 30.5, "backing off", 31, "change 1 undone"),
@@ -49,8 +49,8 @@ def test_with_no_plan_each_method_says_why_not_and_asking_changes_no_decision(tm
     )
     answer, text = ask(rig.run(30))
     assert answer["reasons"] == {"no plan": 1}
-    assert "by_restart: it does not apply: `service.load > 50%` is false" in text
-    assert "by_failing_over: at undrain(db), `service.drained` is false" in text
+    assert "by_restart:       it does not apply: `service.load > 50%` is false" in text
+    assert "by_failing_over:  at undrain(db), `service.drained` is false" in text
     assert replay(rig)["same"]
 
 

@@ -23,7 +23,7 @@ def compare(incident: Incident, edit: Edit | None = None) -> dict[str, Any]:
     if incident.focus and (not player.cycles or player.now < incident.focus.at):
         raise InputError(f"change {incident.focus.id} is not in the recording; the daemon's log says why it has a gap")
     recorded = [change for change in incident.changes if incident.since <= change.at <= player.now]
-    replayed = [change for change in player.changes.values() if incident.since <= change.at]
+    replayed = player.made
     rows = [(pair, list(_differences(*pair, player.now))) for pair in _pairs(recorded, replayed)]
     focus = incident.focus and incident.focus.id
     shown = sorted(rows, key=lambda row: (not (row[0][0] and row[0][0].id == focus), not row[1]))[:_CHANGES_SHOWN]
@@ -111,4 +111,5 @@ def _side(change: Change) -> dict[str, Any]:
         shown
         | {name: plan[name] for name in ("choice", "predicted", "learned")}
         | {"explores": bool(change.decision.get("explores"))}
+        | {"weighed": {each["choice"]: each["value"] for each in change.decision.get("weighed", ())}}
     )

@@ -1,6 +1,6 @@
 """A replay that stops where a change was decided, to look at the facts that it was decided on."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from cmape.knowledge.recording import Turn
 from cmape.language import codec
 from cmape.language.facts import Facts
 from cmape.language.types import BOOL
-from cmape.language.witness import in_words, unit_of
+from cmape.language.witness import in_words, unit_by_value
 from cmape.loop import Loop
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ def at_decision(incident: Incident, look: Callable[[Loop, Violation, Turned], T]
 def second_look(incident: Incident) -> SecondLook:
     def look(loop: Loop, violation: Violation, turned: Turned) -> SecondLook:
         assert incident.focus is not None
-        trigger = _trigger(loop.facts, violation, turned)
+        trigger = _trigger(loop.facts, violation, turned, incident.focus.decision["units"])
         return SecondLook(
             trigger, survey(loop, violation, _SURVEY_SECONDS), _predicted(loop, violation, incident.focus)
         )
@@ -90,16 +90,18 @@ def _predicted(loop: Loop, violation: Violation, change: Change) -> dict[str, An
         facts.rollback(mark)
 
 
-def _trigger(facts: Facts, violation: Violation, turned: Turned) -> list[dict[str, Any]]:
+def _trigger(facts: Facts, violation: Violation, turned: Turned, units: Mapping[str, str]) -> list[dict[str, Any]]:
     """Of the writes near the subject, those that the condition reads and the flags that turned; failing those, any."""
     intent, near = violation.intent, set(_near(facts, violation))
     read = intent.ensure.needs.columns | (intent.where.needs.columns if intent.where else set())
+    by_attribute = {text.partition(".")[2]: unit for text, unit in units.items()}
     telling, others = list[dict[str, Any]](), list[dict[str, Any]]()
     for (type, name, attribute), (before, after) in turned.items():
         if (near and (type, name) not in near) or before == after:
             continue
         field = facts[type][attribute or "_exists"].field
-        values = " to ".join(in_words(value, unit_of(field.type)) for value in (before, after))
+        unit = by_attribute.get(field.name) or unit_by_value(field.type, after, facts.now)
+        values = f"{in_words(before, unit)} to {in_words(after, unit)}"
         words = f"{type} {codec.show(name)}" + (f": {attribute} went from {values}" if attribute else " appeared")
         entry = {"type": type, "name": name, "attribute": attribute, "before": before, "after": after, "words": words}
         (telling if field.type == BOOL or field.number in read else others).append(entry)

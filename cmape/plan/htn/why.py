@@ -27,12 +27,12 @@ class Cause(NamedTuple):
     unmet: Unmet
 
     def json(self) -> dict[str, Any]:
-        condition, place, values = self.unmet
+        condition, place, values, _ = self.unmet
         where = place._asdict() if place else dict.fromkeys(("file", "line", "column"))
         return {"method": self.method, "condition": condition, **where, "values": dict(values)}
 
     def words(self) -> str:
-        condition, place, values = self.unmet
+        condition, place, values, _ = self.unmet
         shown = ", ".join(f"{name} = {brief(value)}" for name, value in values.items())
         return f"`{show(condition)}` is false" + (f" ({place})" if place else "") + (shown and f", with {shown}")
 

@@ -1,5 +1,6 @@
 import pytest
 
+from cmape.cli import explain_text
 from cmape.errors import InputError
 from tests.cli.terminal import cmape
 from tests.experiments.replay.incidents import LEARN, healing, learning, replay
@@ -32,6 +33,12 @@ def test_an_edit_that_does_not_matter_changes_no_decision_even_with_new_attribut
     assert answer["recorded"] > 10
 
 
+def test_where_only_a_choice_that_lost_is_valued_otherwise_that_one_is_named(tmp_path):
+    rig = healing(tmp_path, {"strategy": "1P2L", "learn": LEARN | {"explore": 0}}).run(30)
+    answer = replay(rig, 1, domain=merged(SERVICES, "{actions: {fail_over: {cost: 5}}}"))
+    assert "  heal.by_failing_over: 7 on record, 5 in the replay" in explain_text.replay(answer)
+
+
 def test_a_shorter_hold_acts_at_a_time_when_no_cycle_was_recorded(tmp_path):
     rig = healing(tmp_path, "{hold: 8s}").run(30)
     answer = replay(rig, 1, intents={"healthy": merged(HEALTHY, "{hold: 3s}")})
@@ -41,6 +48,13 @@ def test_a_shorter_hold_acts_at_a_time_when_no_cycle_was_recorded(tmp_path):
 def test_a_new_guard_asks_for_approval_and_the_recorded_cure_is_withheld(tmp_path):
     answer = replay(healing(tmp_path).run(30), 1, guards={"ask": "{approve_when: 'true'}"})
     assert only(answer) == (["status"], (10, "done"), (10, "proposed"))
+
+
+def test_a_proposal_that_a_recorded_restart_brings_back_does_not_count_as_replayed(tmp_path):
+    rig = healing(tmp_path, config="{mode: approve}").run(20).restart(clean=True).run(30)
+    assert replay(rig, 1)["same"]
+    answer = replay(rig, 1, intents={"healthy": merged(HEALTHY, "{hold: 1h}")})
+    assert only(answer) == (["missing"], (10, "proposed"), None)
 
 
 def test_shadow_mode_is_replayed_as_if_it_had_been_auto(tmp_path):

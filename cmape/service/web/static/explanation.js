@@ -28,10 +28,10 @@ function verdicts(guards) {
   return [...Map.groupBy(guards, ({ verdict, reason }) => `${verdict} ${reason}`).values()].map(line);
 }
 
-function outcome({ restored, reward, facts }) {
+function outcome({ restored, left_out_by, reward, facts }) {
   const rows = facts.map(({ what, words }) => [h("code", {}, text(what)), text(words.before), text(words.observed)]);
   const words = [
-    restored === null ? null : h("li", {}, restored ? "The intent held again." : "The intent was still broken."),
+    restored === null ? null : h("li", {}, left_out_by ? "The intent no longer applied." : restored ? "The intent held again." : "The intent was still broken."),
     reward && h("li", {}, `Reward: ${known(reward.predicted)} predicted, ${known(reward.observed)} observed.`),
   ].filter(Boolean);
   return (
