@@ -68,6 +68,8 @@ def shipped_domains(names: Sequence[str]) -> list[Document[DomainSpec]]:
 
 def located(path: Path) -> Path:
     """A bare name that is no file stands for the shipped Scenario of that name."""
+    if path.suffix.lower() in (".csv", ".tsv", ".graphml", ".gml", ".graph"):
+        raise InputError(f"{path} is no Config or Scenario; `cmape init DIR --topology {path}` writes them for it")
     if os.path.isfile(path) or str(path) != path.stem:
         return path
     if path.name not in (scenarios := shipped_files("scenarios")) and not os.path.lexists(path):

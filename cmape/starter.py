@@ -21,6 +21,7 @@ _CONFIG = """\
 # cmape check .                                      finds mistakes in these files
 # cmape simulate scenario.yaml --config cmape.yaml   plays the scenario on a virtual clock
 # cmape run cmape.yaml                               starts the daemon
+# cmape reload                                       makes it read these files again
 apiVersion: cmape/v1
 kind: Config
 metadata:
@@ -66,6 +67,22 @@ spec:
     - {at: 3m, flow: backup, set: {rate: 6 Gbit/s}}
 """
 
+_OWN_SCENARIO = """\
+# A simulation of your network. Its files are read again at each start.
+apiVersion: cmape/v1
+kind: Scenario
+metadata:
+  name: my-network
+spec:
+  # This ends `cmape simulate`. The daemon goes on.
+  duration: 5m
+  topology: {topology}
+  {flows}
+  # To script a failure, uncomment the next two lines. In a running daemon, use `cmape fail link NAME`.
+  # events:
+  #   - {{at: 10s, link: {link}, set: {{up: false}}, lasting: 1m}}
+"""
+
 
 class _Simulated(Spec):
     scenario: Word | None = None
@@ -96,9 +113,35 @@ def _scenario(name: str | None) -> tuple[str, Sequence[str]]:
     return scenarios[name].read_text("utf-8"), [document.name for document in needed]
 
 
-def write_starter(folder: Path, shipped: str | None = None) -> list[Path]:
+def _own_scenario(folder: Path, topology: str, demands: Path | None) -> str:
+    """The text of a Scenario in `folder` for a topology's file or name. The files are read, to refuse bad ones now."""
+    from cmape.network.fat_tree import named_topology
+    from cmape.network.formats.files import read_topology, read_traffic
+
+    def quoted(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False)
+
+    def file(path: Path) -> str:
+        return f"{{file: {quoted(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))}}}"
+
+    is_file = bool(Path(topology).suffix) or os.path.exists(topology)
+    network = read_topology(topology) if is_file else named_topology(topology, None)
+    if demands:
+        read_traffic(demands, network.nodes)
+    return _OWN_SCENARIO.format(
+        topology=file(Path(topology)) if is_file else f"{{name: {quoted(topology)}}}",
+        flows=f"flows: {file(demands)}" if demands else "# Traffic is invented until you write `flows: {file: PATH}`.",
+        link=quoted(network.links[0].name),
+    )
+
+
+def write_starter(
+    folder: Path, shipped: str | None = None, topology: str | None = None, demands: Path | None = None
+) -> list[Path]:
     """Writes a working set of files and lists them. If one of them exists, none is written."""
     scenario, names = _scenario(shipped)
+    if topology is not None:
+        scenario = _own_scenario(folder, topology, demands)
     files = {folder / "cmape.yaml": _linked(_CONFIG, SCHEMA), folder / "scenario.yaml": _linked(scenario, SCHEMA)}
     for kind in ("domains", "policies"):
         for name, file in catalogue.shipped_files(kind).items():

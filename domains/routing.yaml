@@ -8,6 +8,10 @@ spec:
 
   types:
     Flow:
+      delay:
+        type: duration
+        description: that of its slowest path; 0 if it has none
+        derived: max([sum(link.delay for link in path.links) for path in self.paths], default=0)
       # No link that the flow adds to may reach the load at which relief starts, or the two would undo each other.
       can_return:
         type: bool

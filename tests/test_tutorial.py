@@ -1,10 +1,12 @@
-"""Follows docs/tutorial.md: writes its listings, runs its commands, and compares what they print."""
+"""Follows the tutorials: writes their listings, runs their commands, and compares what they print."""
 
 import re
 import shlex
 from functools import partial
 
-from tests.cli.terminal import ROOT, cmape
+import pytest
+
+from tests.cli.terminal import ROOT, cmape, edit
 from tests.service.daemons import daemons  # noqa: F401
 
 
@@ -24,18 +26,23 @@ def prints(command, expected):
     )
 
 
-def test_the_tutorial_works_as_it_is_written(tmp_path, monkeypatch, daemons):  # noqa: F811
+@pytest.mark.parametrize("page", ["tutorial.md", "your-network.md"])
+def test_a_tutorial_works_as_it_is_written(page, tmp_path, monkeypatch, daemons):  # noqa: F811
     monkeypatch.chdir(tmp_path)
     daemon = None
-    for kind, text in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text()):
-        if kind == "yaml":
-            name, continued = re.match(r"# ([\w.]+)(, continued)?\n", text).groups()
-            with open(name, "a" if continued else "w") as file:
+    for kind, text in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8")):
+        if kind in ("yaml", "csv"):
+            name, continued = re.match(r"# ([\w./]+)(, continued)?\n", text).groups()
+            with open(name, "a" if continued else "w", encoding="utf-8") as file:
                 file.write(text)
+        elif kind == "diff":
+            name, old, new = re.fullmatch(r"# (.+)\n-(.+)\n\+(.+)\n", text).groups()
+            edit(tmp_path / name, old, new)
         elif kind == "sh":
             daemon = daemons(re.fullmatch(r"cmape run (\S+)\n", text)[1], state=None)
         else:
             for session in text.split("$ cmape ")[1:]:
                 matches = partial(prints, *session.split("\n", 1))
-                assert daemon.wait_for(matches) if daemon and session.startswith("history") else matches()
+                only_reads = session.startswith(("history", "status", "explain"))
+                assert daemon.wait_for(matches) if daemon and only_reads else matches()
     assert daemon.stop() == 0

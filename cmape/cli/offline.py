@@ -1,32 +1,38 @@
 """The commands that need no daemon. Each imports what it needs when it runs."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
+from cmape.cli.options import ConfigFile, Json, Seed
 from cmape.cli.output import log_to_stderr, print_error, print_json
-from cmape.cli.planning import plan
 from cmape.errors import InputError, Place
+from cmape.network.units import counted
 
 if TYPE_CHECKING:
     from cmape.assembly import Setup
 
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-
 
 def init(
-    folder: Annotated[Path, Argument(metavar="DIR")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder to write them into.")],
     shipped: Annotated[str | None, Option("--from", metavar="NAME", help="Start from this shipped Scenario.")] = None,
+    topology: Annotated[
+        str | None, Option(metavar="FILE", help="Simulate your network: a file or a name, as for `cmape route`.")
+    ] = None,
+    demands: Annotated[Path | None, Option(metavar="FILE", help="Its traffic. [default: invented]")] = None,
     json: Json = False,
 ) -> None:
     """Write a working Config, domains, policies and scenario to edit."""
     from cmape.starter import write_starter
 
-    files = [str(file) for file in write_starter(folder, shipped)]
+    if topology is not None and shipped is not None:
+        raise InputError("give --from or --topology, not both")
+    if demands and topology is None:
+        raise InputError("--demands goes with --topology")
+    files = [str(file) for file in write_starter(folder, shipped, topology, demands)]
     if json:
         print_json({"files": files})
     else:
@@ -35,7 +41,7 @@ def init(
 
 
 def check(
-    paths: Annotated[list[Path], Argument(metavar="PATH...")],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, or folders of them.")],
     strict: Annotated[bool, Option("--strict", help="Exit with status 1 after a warning.")] = False,
     json: Json = False,
 ) -> None:
@@ -57,20 +63,16 @@ def check(
         found = {"errors": [*map(_located, errors)], "warnings": [*map(_located, warnings)], "tests": ran}
         print_json({"ok": not status, "files": [str(file) for file in files], **found})
     elif not errors:
-        counts = [_count(len(files), "file")]
-        counts += [f"{_count(len(tests) - len(failed), 'test')} passed"] if tests else []
+        counts = [counted(len(files), "file")]
+        counts += [f"{counted(len(tests) - len(failed), 'test')} passed"] if tests else []
         counts += [f"{len(failed)} failed"] if failed else []
-        counts += [_count(len(warnings), "warning")] if warnings else []
+        counts += [counted(len(warnings), "warning")] if warnings else []
         print(f"{'not ok' if status else 'ok'}: {', '.join(counts)}")
     raise typer.Exit(status)
 
 
 def _located(error: InputError) -> dict[str, object]:
     return {**(error.place._asdict() if error.place else dict.fromkeys(Place._fields)), "cause": error.cause}
-
-
-def _count(number: int, thing: str) -> str:
-    return f"{number} {thing}{'s' * (number != 1)}"
 
 
 def schema(kind: Annotated[str | None, Argument(help="One kind of document, such as Domain.")] = None) -> None:
@@ -96,17 +98,19 @@ def describe(
 
 def simulate(
     scenario: Annotated[Path, Argument(help="A file with a Scenario, or the name of a shipped one.")],
-    config: Annotated[Path | None, Option(help="Use this Config's domains and policies, not the shipped ones.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="By default the Config's seed, or 0.")] = None,
+    config: ConfigFile = None,
+    seed: Seed = None,
     json: Json = False,
 ) -> None:
     """Run the loop on a Scenario, on a virtual clock."""
-    from cmape import assembly
+    from cmape import assembly, warming
     from cmape.cli.offline_text import simulation_lines
     from cmape.experiments import simulate
 
     log_to_stderr(virtual=True)
-    result = simulate.simulate(assembly.load(config, scenario, seed) if config else _alone(scenario, seed)).json()
+    setup = assembly.load(config, scenario, seed) if config else _alone(scenario, seed)
+    warming.warm(setup.apps)
+    result = simulate.simulate(setup).json()
     if json:
         print_json(result)
     else:
@@ -134,4 +138,4 @@ def _alone(scenario: Path, seed: int | None) -> "Setup":
     return setup
 
 
-COMMANDS: list[Callable[..., None]] = [init, check, schema, describe, plan, simulate]
+COMMANDS = (init, check, schema, describe, simulate)

@@ -23,8 +23,9 @@ from cmape.network import units
 from cmape.service import state
 
 DatabaseConfig = Annotated[Path | None, Option(metavar="FILE", help="The Config that names the database.")]
-ChangeId = Annotated[int, Argument(metavar="CHANGE", help="Its number, as status and history show it.")]
 Intent = Annotated[str | None, Argument(help="One intent. [default: the whole loop]")]
+
+_RELOAD_WITHIN = 300.0
 
 
 class Kind(StrEnum):
@@ -62,7 +63,7 @@ def run(
         ),
     ] = None,
 ) -> None:
-    """Run the daemon until SIGTERM or Ctrl-C. SIGHUP reloads its files."""
+    """Run the daemon until SIGTERM or Ctrl-C. `cmape reload` or SIGHUP makes it read its files again."""
     # Until the daemon has its own handlers, there is nothing to save and nothing to reload.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -111,25 +112,11 @@ def history(
             show(daemon.call("GET", "changes", limit=limit, **filters), json, wording.changes)
 
 
-def _move(verb: str, change: int, wanted: tuple[str, ...], url: str | None, folder: Path | None, json: bool) -> None:
-    with daemon_at(url, folder) as daemon:
-        answer = daemon.call("POST", "changes", str(change), verb)
-    show(answer, json, wording.change, good=answer["status"] in wanted)
-
-
-def approve(change: ChangeId, url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
-    """Let a proposed change run. Exits with 1 if it no longer fits, or fails."""
-    _move("approve", change, ("approved", "running", "done"), url, state_dir, json)
-
-
-def reject(change: ChangeId, url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
-    """Turn down a proposed change."""
-    _move("reject", change, ("refused",), url, state_dir, json)
-
-
-def undo(change: ChangeId, url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
-    """Take back a change that is running or done."""
-    _move("undo", change, ("running", "undone", "refused"), url, state_dir, json)
+def reload(url: Url = None, state_dir: StateDir = None, json: Json = False) -> None:
+    """Make the daemon read its files again. If one is bad, the last good configuration stays."""
+    with daemon_at(url, state_dir) as daemon:
+        daemon.root, daemon.patience = "/-", _RELOAD_WITHIN
+        show(daemon.call("POST", "reload"), json, wording.reloaded)
 
 
 def pause(
@@ -218,4 +205,4 @@ def restore(
     show({"file": str(file), "database": label}, json, lambda _: [f"Restored {file} to {label}."])
 
 
-COMMANDS = (run, status, history, approve, reject, pause, resume, undo, drain, backup, restore)
+COMMANDS = (run, status, history, reload, pause, resume, drain, backup, restore)

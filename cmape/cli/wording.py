@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from cmape.cli.output import table, when
-from cmape.network.units import show_duration
+from cmape.network.units import counted, show_duration
 
 Json = dict[str, Any]
 
@@ -31,6 +31,22 @@ def _note(change: Json) -> str:
 
 def change(change: Json) -> Iterator[str]:
     yield f"#{change['id']} {title(change)} {change['status']}: {change['summary']}{_note(change)}"
+
+
+def decided(answer: Json) -> Iterator[str]:
+    for setback in answer["setbacks"]:
+        yield from change(setback)
+    yield _counts(answer["changes"]) if answer["changes"] else "No such change is proposed."
+
+
+def _counts(changes: Json) -> str:
+    return "Changes: " + ", ".join(f"{count} {name}" for name, count in changes.items())
+
+
+def reloaded(answer: Json) -> Iterator[str]:
+    yield "Reloaded."
+    if answer["needs_restart"]:
+        yield f"Only a restart changes {', '.join(answer['needs_restart'])}."
 
 
 def whole_change(whole: Json) -> Iterator[str]:
@@ -90,9 +106,13 @@ def status(status: Json) -> Iterator[str]:
         yield "The backend is silent, so nothing is decided."
     for each in status["drains"]:
         yield from drain(each)
-    yield "Changes: " + ", ".join(f"{count} {name}" for name, count in status["changes"].items())
+    yield _counts(status["changes"])
     for proposal in status["proposals"]:
         yield from change(proposal)
+    if (proposed := status["changes"]["proposed"]) > len(status["proposals"]):
+        yield f"and {proposed - len(status['proposals']):,} more, which `cmape history --status proposed` lists"
+    if proposed > 1:
+        yield f"`cmape approve --all --through {status['last_proposal']}` lets these {proposed:,} run."
     yield ""
     yield from table([("INTENT", "STATE", "MODE", "STRATEGY", "LEARNING"), *map(_intent, status["intents"])])
     broken = [(intent, each) for intent in status["intents"] for each in intent["violations"][:3]]
@@ -103,7 +123,9 @@ def status(status: Json) -> Iterator[str]:
 
 
 def _intent(intent: Json) -> tuple[str, ...]:
-    state, learning = f"broken for {intent['broken']}" if intent["broken"] else "held", intent["learning"]
+    state, learning = intent["state"], intent["learning"]
+    if any(each["subject"] for each in intent["violations"]):
+        state += f" for {counted(intent['broken'], 'object')}"
     progress = learning and "{decisions} decisions, {explorations} exploring, mean reward {reward:.3g}".format(
         **learning
     )

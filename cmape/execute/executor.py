@@ -55,7 +55,7 @@ class Executor:
             domain, facts, self.journal, self.limits, self.brakes, ledger, self._sweeper, policy.intents
         )
         self._gate = Gate(domain, facts, self.journal, self._runner.cutter, self.limits, config.stale_after)
-        self.proposals = Proposals(self.journal, ledger, config.approve_within, self._may_propose)
+        self.proposals = Proposals(self.journal, ledger, config.approve_within, self._mode_if_any)
         every = math.inf if mode == "shadow" else config.reconcile_every
         self.reconciler = Reconciler(facts, backend, self.journal, self.brakes, self.limits, ledger, every)
         self._checked: set[str] = set()
@@ -172,8 +172,8 @@ class Executor:
     def _acts(self, intent: str) -> bool:
         return self.mode_of(intent) == "auto"
 
-    def _may_propose(self, intent: str) -> bool:
-        return intent in self._policy.intents and self.mode_of(intent) != "shadow"
+    def _mode_if_any(self, intent: str) -> Mode | None:
+        return self.mode_of(intent) if intent in self._policy.intents else None
 
     def _sweep(
         self, intent: str, rows: Sequence[Row], now: float, subject: Sequence[str] = (), offer: Candidate | None = None

@@ -9,18 +9,23 @@ from cmape.knowledge.ledger import Ledger
 
 
 class Proposals:
-    """`approved` are the runs that are to be checked again and started. `may_act` is asked of an intent's name."""
+    """`approved` are the runs to be checked again and started. `mode_of` is None for an intent that is gone."""
 
-    def __init__(self, journal: Journal, ledger: Ledger, approve_within: float, may_act: Callable[[str], bool]) -> None:
+    def __init__(
+        self, journal: Journal, ledger: Ledger, approve_within: float, mode_of: Callable[[str], str | None]
+    ) -> None:
         self.approved: dict[Run, None] = {}
-        self._journal, self._ledger, self._approve_within, self._may_act = journal, ledger, approve_within, may_act
+        self._journal, self._ledger, self._approve_within, self._mode_of = journal, ledger, approve_within, mode_of
 
     def review(self, run: Run, now: float) -> None:
         change, deadline = run.change, run.change.at + self._approve_within
         if now >= deadline:
             self.withdraw(change, "it was not approved and started in time", now)
-        elif not self._may_act(change.intent):
+        elif (mode := self._mode_of(change.intent)) in (None, "shadow"):
             self.withdraw(change, "its intent no longer acts", now)
+        elif mode == "auto" and change.status == "proposed" and not change.reason:
+            # A reason is a guard's, which asks for approval in any mode.
+            self.withdraw(change, "its intent no longer needs approval", now)
         else:
             self._journal.agenda.set(run, deadline)
             if change.status == "approved":

@@ -24,6 +24,30 @@ def test_init_writes_files_that_pass_check_and_repair_their_scenario(tmp_path):
     assert "for yours, pass --config" in cmape("simulate", folder / "scenario.yaml").err
 
 
+def test_init_reads_a_network_from_files_where_they_are_and_a_flow_has_a_delay(tmp_path):
+    links, demands, folder = tmp_path / "my: {links}.csv", tmp_path / "tráfico.csv", tmp_path / "net"
+    links.write_text("Links;;\r\nFrom;To;Delay (ms)\r\nLa Coruña;León;1,5\r\nLeón;Madrid;2\r\n", "utf-8-sig")
+    demands.write_text("name,from,to,rate\nvoice,La Coruña,Lyon,1G\n", "utf-8")
+    refused = cmape("init", folder, "--topology", links, "--demands", demands)
+    assert (refused.status, "'Lyon'" in refused.err, folder.exists()) == (2, True, False)
+    assert "cmape init DIR --topology" in cmape("simulate", links).err
+
+    demands.write_text("name,from,to,rate\nvoice,La Coruña,Madrid,1G\n", "utf-8")
+    assert cmape("init", folder, "--topology", links, "--demands", demands).status == 0
+    scenario = folder / "scenario.yaml"
+    event = "    - {at: 1s, flow: voice, where: 3.4ms < flow.delay < 3.6ms, set: {rate: 2G}}\n"
+    scenario.write_text(scenario.read_text("utf-8").replace("# events:\n  # ", "events:\n  ") + event, "utf-8")
+    flow = cmape("simulate", scenario, "--config", folder / "cmape.yaml", "--json").json["flows"]["voice"]
+    assert (flow["rate"], flow["outage_seconds"]) == (2e9, 60)
+
+
+def test_init_takes_a_topology_by_name_and_refuses_options_that_do_not_go_together(tmp_path):
+    assert cmape("init", tmp_path, "--demands", "a.csv").status == 2
+    assert cmape("init", tmp_path, "--topology", "fat-tree/4", "--from", "flood").status == 2
+    assert cmape("init", tmp_path, "--topology", "fat-tree/4").status == 0
+    assert cmape("check", tmp_path).status == 0
+
+
 def test_init_writes_nothing_if_one_of_its_files_exists(tmp_path):
     (tmp_path / "scenario.yaml").write_text("mine")
     run = cmape("init", tmp_path)

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from cmape.cli import wording
+from tests.cli import terminal
 from tests.servers import free_port
 from tests.service.daemons import cmape, configure, daemons  # noqa: F401
 from tests.service.networks import CUT, add_flow, ring, route
@@ -43,6 +44,31 @@ def test_a_change_waits_for_approval_and_can_be_rejected_and_undone(start):
     assert acts == [("admin (noc)", "reject"), ("admin", "add flow"), ("admin (noc)", "approve")]
     assert [change["id"] for change in answer(daemon, "history", "--status", "done", "--since", "1h")["items"]] == [1]
     assert "recover(video) by detour" in daemon.command("history", 1).stdout
+
+
+def test_many_proposals_are_decided_at_once_and_none_that_is_newer_than_asked(start, tmp_path, monkeypatch):
+    flows = [{"name": f"f{number}", "from": "A", "to": "C", "rate": "100k"} for number in range(25)]
+    daemon = start(ring(flows=flows), mode="approve")
+    monkeypatch.chdir(tmp_path)
+    run = terminal.cmape
+    assert "did you mean 'A-B'?" in run("fail", "link", "B-A").err
+    assert run("fail", "link", "A-B").out == "The link A-B has failed.\n"
+    daemon.wait_for(lambda: "`cmape approve --all --through 25` lets these 25 run" in run("status").out)
+    assert "and 5 more" in run("status").out
+
+    for bad in ([], [1, "--all"], [1, "--through", 1], ["--all", "--intent", "nothing"]):
+        assert run("approve", *bad).status == 2
+    assert run("approve", "--all", "--intent", "flows-home").out == "No such change is proposed.\n"
+    assert run("reject", "--all", "--through", 2).out == "Changes: 2 refused\n"
+    assert run("approve", "--all", "--through", 24, "--json").json == {"changes": {"done": 22}, "setbacks": []}
+    assert [change["id"] for change in daemon.items("changes", status="proposed")] == [25]
+    assert sum(route(daemon, flow["name"]) == list("ADC") for flow in flows) == 22
+
+    assert run("heal", "link", "A-B").status == 0
+    daemon.wait_for(lambda: not daemon.items("changes", status="proposed"))
+    terminal.edit(tmp_path / "cmape.yaml", "approve", "aprove")
+    refused = run("reload")
+    assert (refused.status, "did you mean 'approve'" in refused.err) == (2, True)
 
 
 def test_a_drain_moves_traffic_without_loss_and_an_undo_moves_it_back(start):

@@ -157,6 +157,14 @@ def test_an_approval_after_the_facts_changed_expires_the_plan(tmp_path):
     assert [story[1:] for story in rig.run(60).story()] == [("expired", "restart"), ("proposed", "fail_over")]
 
 
+def test_in_auto_mode_a_proposal_is_planned_afresh_unless_a_guard_asked_for_it(tmp_path):
+    guards = {"ask": "{for: {dial: Dial}, approve_when: \"dial.name == 'b'\"}"}
+    rig = Rig(tmp_path, wants("a", "b"), DIALS, INTENTS, guards, config="mode: approve").run(20)
+    rig.restart(clean=True, config="mode: auto").run(30)
+    stories = [(change.subject[0], change.status) for change in sorted(rig.changes(), key=lambda change: change.id)]
+    assert stories == [("a", "expired"), ("b", "proposed"), ("a", "done")]
+
+
 def test_a_rejected_change_is_not_proposed_again_at_once(tmp_path):
     rig = Rig(tmp_path, wants("a"), DIALS, INTENTS, config="mode: approve").run(20)
     rig.ask(lambda loop: loop.executor.proposals.approve(1, "on-call", agreed=False))

@@ -49,6 +49,8 @@ class Player:
         self._incident, self._edit = incident, edit
         self._recorded = {change.id: change for change in incident.changes}
         self._tapes: list[Tape] = []
+        # What the edited files had made, if anything, where a recorded restart has since put another change.
+        self._displaced: dict[tuple[float, int], Change | None] = {}
         self._due = math.inf
         # Ends the processes of the present loop's domains in Python.
         self._closing = ExitStack()
@@ -57,6 +59,12 @@ class Player:
     def assumed(self) -> int:
         """How many orders were sent that were not on record."""
         return sum(tape.assumed for tape in self._tapes)
+
+    @property
+    def made(self) -> list[Change]:
+        """The changes since the incident's start that the replay decided on itself."""
+        changes = {**self.changes, **self._displaced}.values()
+        return [change for change in changes if change and change.at >= self._incident.since]
 
     def play(self) -> None:
         incident, editing = self._incident, False
@@ -79,7 +87,12 @@ class Player:
         self._about = start.head["about"]
         self._files = recorded_files(self._about, self._incident.texts)
         facts = start.facts(self._files.rules.domain.schema)
-        self._tapes.append(Tape(self._incident.changes, facts, start.stored().changes))
+        still_open = start.stored().changes
+        for change in still_open if self.edited else ():
+            own = self.changes.get(key := (change.at, change.id))
+            if own is None or own.ended is not None or essence(own) != essence(change):
+                self._displaced.setdefault(key, own)
+        self._tapes.append(Tape(self._incident.changes, facts, still_open))
         self._assemble(start, facts, exact=True)
 
     def _switch(self) -> None:

@@ -20,6 +20,7 @@ from cmape.service.api import (
     logins,
     models,
     operation,
+    proposals,
     slices,
 )
 from cmape.service.api.wire import Problem, reply
@@ -49,7 +50,7 @@ def create_app(driver: Driver, reloader: Reloader, codes: logins.Codes) -> FastA
         },
     )
     operation.add_probes(app.router, driver)
-    for resource in (slices, invoices, flows, intents, changes, explanations, facts, drains, models, alerts):
+    for resource in (slices, invoices, flows, intents, changes, proposals, explanations, facts, drains, models, alerts):
         resource.add_routes(app.router, driver)
     operation.add_routes(app.router, driver, reloader)
     logins.add_routes(app.router, codes)

@@ -56,7 +56,7 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
     def stored(id: int) -> Change:
         if change := driver.knowledge.change(id):
             return change
-        raise HTTPException(404, "there is no such change")
+        raise HTTPException(404, "there is no such change; `cmape history` lists them")
 
     async def move(id: int, act: Callable[[Loop, Change], object]) -> Response:
         """Acts, and waits a little for the change to end."""

@@ -10,7 +10,7 @@ from cmape.errors import unknown
 from cmape.language import codec
 from cmape.language.facts import Facts, Table
 from cmape.loop import Loop
-from cmape.service.api.wire import Cursor, Limit, Page, page, reply
+from cmape.service.api.wire import LONGEST_NAME, Cursor, Limit, Page, page, reply
 from cmape.service.driver import Driver
 
 # The types that have routes of their own.
@@ -26,10 +26,13 @@ def table_of(facts: Facts, type: str) -> Table:
 
 
 def id_of(facts: Facts, type: str, name: str) -> int:
-    """Looks for no similar name, which would hold up the loop."""
+    """Looks for no similar name, which would hold up the loop, but for a link's with its ends the other way round."""
     if id := table_of(facts, type).find(name):
         return id
-    raise HTTPException(404, f"there is no {type} named {name[:80]!r}")
+    dashes = [at for at, sign in enumerate(name[:LONGEST_NAME]) if sign == "-" and type == "Link"]
+    turned = next(filter(facts[type].find, (f"{name[at + 1 :]}-{name[:at]}" for at in dashes)), None)
+    hint = f"; did you mean {turned!r}?" if turned else ""
+    raise HTTPException(404, f"there is no {type} named {name[:80]!r}{hint}")
 
 
 def attributes(facts: Facts, type: str, id: int, *names: str) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import time
 from importlib.metadata import version
-from itertools import islice
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -43,11 +42,12 @@ def _check_intent(loop: Loop, name: str | None) -> None:
 
 def _overview(loop: Loop, driver: Driver) -> dict[str, Any]:
     changes = [run.change for run in loop.executor.journal.runs.values()]
-    proposals = islice((change for change in changes if change.status == "proposed"), _PROPOSALS_SHOWN)
+    proposals = [change for change in changes if change.status == "proposed"]
     return _brakes(loop) | {
         "blind": loop.blind,
         "changes": {status: sum(change.status == status for change in changes) for status in OPEN},
-        "proposals": [*map(summary, proposals)],
+        "proposals": [*map(summary, proposals[:_PROPOSALS_SHOWN])],
+        "last_proposal": max((change.id for change in proposals), default=None),
         "drains": show_drains(loop, driver),
         "intents": show_intents(loop, driver.metrics),
     }

@@ -162,6 +162,17 @@ def test_three_hundred_nodes_with_no_coordinates_are_spread_out_and_can_be_searc
     daemon.wait_for(lambda: math.dist(middle(found), (x + 100, y + 50)) < 2)
 
 
+def test_approve_all_names_the_last_proposal_that_the_page_has_counted(page, plain_daemon):
+    last = max(change["id"] for change in plain_daemon.wait_for(lambda: _both(plain_daemon)))
+    log_in(page, plain_daemon)
+    # The daemon is shared, so the request is not let through.
+    page.route("**/proposals/approve", lambda route: route.fulfill(json={"changes": {"done": 2}, "setbacks": []}))
+    with page.expect_request("**/api/v1/proposals/approve") as sent:
+        button(page, "Approve all").click()
+    assert sent.value.post_data_json == {"through": last}
+    expect(page.locator("#toast")).to_have_text("Changes: 2 done.")
+
+
 def test_a_loop_with_no_network_shows_its_objects_and_takes_approval_refusal_and_undo(page, plain_daemon):
     ids = {change["subject"][0]: change["id"] for change in plain_daemon.wait_for(lambda: _both(plain_daemon))}
     log_in(page, plain_daemon)

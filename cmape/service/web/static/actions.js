@@ -45,6 +45,15 @@ export function changeButtons({ id, status }) {
   return ["approved", "running", "done"].includes(status) ? [make("Undo")] : [];
 }
 
+/** Approves the proposals that the page has counted, and none that came since. */
+export function approveAllButton(through) {
+  const said = ({ changes }) => {
+    const counts = Object.entries(changes).map(([status, count]) => `${count} ${status}`);
+    return counts.length ? `Changes: ${counts.join(", ")}.` : "No change was proposed any more.";
+  };
+  return button("Approve all", () => act("proposals/approve", { through }, said), { "data-key": "all" });
+}
+
 /** For the whole loop, or for one intent. */
 export function brakeButton(paused, intent) {
   const said = () => `${intent ?? "The loop"} is ${paused ? "resumed" : "paused"}.`;

@@ -1,6 +1,6 @@
 // The changes, newest first, below those that wait for a person.
 
-import { changeButtons, toast } from "./actions.js";
+import { approveAllButton, changeButtons, toast } from "./actions.js";
 import { get } from "./api.js";
 import { openChange, statusBadge } from "./change.js";
 import { $, button, empty, h, render, text } from "./dom.js";
@@ -73,11 +73,12 @@ export function showOnly(intent) {
   load().catch(complain);
 }
 
-function showApprovals({ status: { proposals, changes: open }, writes }) {
+function showApprovals({ status: { proposals, changes: open, last_proposal: last }, writes }) {
   const item = (change) =>
     h("li", { "data-key": change.id }, row(change), writes && h("div", { class: "row" }, changeButtons(change)));
   const hadFocus = $("approvals").contains(document.activeElement);
-  const title = h("h3", {}, `${number(open.proposed)} awaiting approval`);
+  const all = writes && open.proposed > 1 && approveAllButton(last);
+  const title = h("h3", {}, `${number(open.proposed)} awaiting approval`, all);
   render($("approvals"), proposals.length > 0 && [title, h("ol", { class: "scroll" }, proposals.map(item))]);
   if (hadFocus && document.activeElement === document.body) $("changes").querySelector(".change")?.focus();
 }
