@@ -114,6 +114,8 @@ CASES = {
     "DELETE /api/v1/flows/{name}": Case("commit", _added_flow),
     "POST /api/v1/changes/{id}/approve": Case("commit", sites.proposal),
     "POST /api/v1/changes/{id}/reject": Case("commit", sites.proposal),
+    "POST /api/v1/proposals/approve": Case("commit", body=lambda daemon: {"through": sites.proposal(daemon)}),
+    "POST /api/v1/proposals/reject": Case("commit", body=lambda daemon: {"through": sites.proposal(daemon)}),
     "POST /api/v1/changes/{id}/undo": Case("commit", sites.approved),
     "POST /api/v1/pause": Case("commit", body=_after("resume")),
     "POST /api/v1/resume": Case("commit", body=_after("pause")),

@@ -91,6 +91,7 @@ def test_quantities_and_objects_have_their_values(text, value):
         ("it.__class__", "unknown Item attribute"),
         ("it._exists", "unknown Item attribute"),
         ("it.word.upper()", "cannot be called"),
+        ("it.word.startswith('a')", "To match text"),
         ("().__class__", "an object with the attribute"),
         ("F", "unknown name"),
         ("d[0]", "unknown name"),

@@ -14,7 +14,7 @@ from cmape.language.vocabulary import ITEM, Function
 def translate_call(at: Translator, node: ast.Call) -> Term:
     if not isinstance(node.func, ast.Name):
         on_text = isinstance(node.func, ast.Attribute) and node.func.attr in ("startswith", "endswith", "contains")
-        hint = ". To match text, write `'voice' in flow.name` or `flow.name[:5] == 'voice'`" if on_text else ""
+        hint = ". To match text, write `'voice' in flow.name`" if on_text else ""
         raise at.parsed.error(node, f"`{at.parsed.excerpt(node.func)}` cannot be called; only functions can{hint}")
     name, functions = node.func.id, at.code.scope.functions
     if name in BUILTINS:
