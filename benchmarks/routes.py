@@ -59,6 +59,11 @@ def _after(path: str) -> _Maker:
     return lambda daemon: daemon.post(path).raise_for_status() and None
 
 
+def _oldest_proposal(daemon: Daemon) -> dict[str, int]:
+    """Only one, since other cases need the rest."""
+    return {"through": min(change["id"] for change in daemon.get("status")["proposals"])}
+
+
 def _failure(daemon: Daemon) -> dict[str, Any]:
     sites.settle(daemon)
     return {"kind": "link", "name": "l8", "up": not daemon.get("facts/Link/l8")["up"]}
@@ -114,8 +119,8 @@ CASES = {
     "DELETE /api/v1/flows/{name}": Case("commit", _added_flow),
     "POST /api/v1/changes/{id}/approve": Case("commit", sites.proposal),
     "POST /api/v1/changes/{id}/reject": Case("commit", sites.proposal),
-    "POST /api/v1/proposals/approve": Case("commit", body=lambda daemon: {"through": sites.proposal(daemon)}),
-    "POST /api/v1/proposals/reject": Case("commit", body=lambda daemon: {"through": sites.proposal(daemon)}),
+    "POST /api/v1/proposals/approve": Case("commit", body=_oldest_proposal),
+    "POST /api/v1/proposals/reject": Case("commit", body=_oldest_proposal),
     "POST /api/v1/changes/{id}/undo": Case("commit", sites.approved),
     "POST /api/v1/pause": Case("commit", body=_after("resume")),
     "POST /api/v1/resume": Case("commit", body=_after("pause")),

@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -32,6 +33,20 @@ MODULES = {
 _KERNEL_PLACES = "UserProvidedCacheLocator,InTreeCacheLocator,UserWideCacheLocator,cmape.network.scratch.Locator"
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print("cmape", import_module("importlib.metadata").version("cmape"))
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def application(command: str = "") -> typer.Typer:
     app = typer.Typer(
         help="An autopilot for networks.",
@@ -39,7 +54,7 @@ def application(command: str = "") -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         # Without one, a lone command would be the whole program.
-        callback=lambda: None,
+        callback=_options,
     )
     for name in [module for module, commands in MODULES.items() if command in commands.split()] or MODULES:
         for each in import_module(f"cmape.cli.{name}").COMMANDS:

@@ -2,6 +2,7 @@ import os
 import re
 import signal
 import subprocess
+from importlib.metadata import version
 
 import pytest
 
@@ -39,6 +40,10 @@ def test_init_reads_a_network_from_files_where_they_are_and_a_flow_has_a_delay(t
     scenario.write_text(scenario.read_text("utf-8").replace("# events:\n  # ", "events:\n  ") + event, "utf-8")
     flow = cmape("simulate", scenario, "--config", folder / "cmape.yaml", "--json").json["flows"]["voice"]
     assert (flow["rate"], flow["outage_seconds"]) == (2e9, 60)
+
+
+def test_the_version_is_that_of_the_installed_package():
+    assert cmape("--version") == (0, f"cmape {version('cmape')}\n", "")
 
 
 def test_init_takes_a_topology_by_name_and_refuses_options_that_do_not_go_together(tmp_path):
