@@ -39,7 +39,9 @@ class Daemon:
 
     def start(self) -> None:
         command = sys.executable, "-Pm", "cmape", "run", f"{self.folder}/cmape.yaml", "--listen", f":{self._port}"
-        self.process = self._sandbox.spawn(*command, log=f"{self.folder}/log", environment={"CMAPE_TOKEN": self._token})
+        # The user's own settings are meant for a real daemon, whose state this one must never open.
+        own = {"CMAPE_TOKEN": self._token, "CMAPE_STATE_DIR": "", "CMAPE_JSON_LOGS": ""}
+        self.process = self._sandbox.spawn(*command, log=f"{self.folder}/log", environment=own)
 
     def wait_until_ready(self) -> None:
         def ready() -> bool:
