@@ -29,12 +29,14 @@ def files_named_by(config: Document[ConfigSpec]) -> list[Path]:
 
 
 class Workspace:
-    """Reads each file once."""
+    """Reads each file once, and compiles each set of domains once."""
 
     def __init__(self) -> None:
         self._sources: dict[Path, Source] = {}
         self._documents: dict[Path, list[Document[Any]]] = {}
         self._holding: dict[tuple[Path, str], list[Path]] = {}
+        # By the identity of documents, which it and the catalogue keep.
+        self._compiled: dict[object, catalogue.Runbooks] = {}
         self._named: dict[Source, set[Path]] = {}
 
     def _source(self, file: Path) -> Source:
@@ -107,7 +109,11 @@ class Workspace:
             for file in files:
                 if re.search(rf"""name["']?\s*:\s*["']?{re.escape(name)}(?![\w-])""", self._source(file).text):
                     self.documents(file)
-        return catalogue.runbooks(domains, apps, list(known.values()))
+        apps = tuple(apps)
+        key = tuple(map(id, domains)), apps, frozenset(map(id, known.values()))
+        if key not in self._compiled:
+            self._compiled[key] = catalogue.runbooks(domains, apps, list(known.values()))
+        return self._compiled[key]
 
     def domains_at(self, path: Path) -> list[Document[DomainSpec]]:
         """The Domains in a file or folder, which must hold at least one."""

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from cmape.cli.output import filled_table, table, when
 from cmape.cli.wording import Json, title
-from cmape.language.codec import show
-from cmape.language.witness import in_words
+from cmape.language.codec import in_words, show
 from cmape.network.units import counted, show_duration
 
 _REPLAYED_SHOWN = 40

@@ -29,6 +29,8 @@ MODULES = {
     "distill": "distill",
     "reproduce": "reproduce",
 }
+# Between collections. At Python's 700, scanning what imports and files have just built is a tenth of most commands.
+_NEW_OBJECTS = 50_000
 # Numba takes the first that it can write to, and without the last it would fail where nothing else is writable.
 _KERNEL_PLACES = "UserProvidedCacheLocator,InTreeCacheLocator,UserWideCacheLocator,cmape.network.scratch.Locator"
 
@@ -69,6 +71,7 @@ def main() -> None:
     """Exit status: 0 done, 1 a negative answer, 2 bad input."""
     # The collector would scan every module at exit, only for the process to end.
     atexit.register(gc.freeze)
+    gc.set_threshold(_NEW_OBJECTS)
     os.environ.setdefault("NUMBA_CACHE_LOCATOR_CLASSES", _KERNEL_PLACES)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

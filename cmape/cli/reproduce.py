@@ -68,18 +68,20 @@ def reproduce(
     json: Json = False,
 ) -> None:
     """Run a study, and set its figures beside the published ones."""
-    from cmape.experiments import study
+    from cmape.experiments import studies
 
     if name is None:
-        about = {each: (study.find(each).__doc__ or "").partition("\n")[0] for each in study.names()}
+        about = {each: studies.summary(each) for each in studies.names()}
         if json:
             print_json({"studies": about})
         else:
             print(*(f"{each}: {text}" for each, text in about.items()), sep="\n")
         return
-    module, folder = study.find(name), out or Path("results", name)
+    from cmape.experiments.study import Trial
+
+    module, folder = studies.find(name), out or Path("results", name)
     with running(jobs, cluster, folder, [data] if data else []) as runner:
-        report(module.run(study.Trial(quick, runner, folder, data)), folder, json, study=name, quick=quick)
+        report(module.run(Trial(quick, runner, folder, data)), folder, json, study=name, quick=quick)
 
 
 COMMANDS = (reproduce,)

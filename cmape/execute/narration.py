@@ -7,8 +7,9 @@ from typing import Any
 from cmape.contracts import Change, Plan, Step
 from cmape.knowledge.ledger import Ledger, log
 from cmape.language import codec
+from cmape.language.codec import in_words
 from cmape.language.domain import Domain
-from cmape.language.witness import in_words, unit_of
+from cmape.language.witness import unit_of
 
 _STEPS_SHOWN, _STEP_WIDTH = 2, 110
 _PREFIXES = {"proposed": "awaits approval: ", "shadowed": "would do: ", "refused": "refused: "}

@@ -1,17 +1,13 @@
-"""What a study is given and what it finds, and where studies are looked for."""
+"""What a study is given and what it finds."""
 
-import importlib
 import json
 import math
-import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
-from cmape.errors import InputError, unknown
-from cmape.experiments import studies
+from cmape.errors import InputError
 from cmape.experiments.runner import Runner
 from cmape.experiments.statistics import Interval
 from cmape.experiments.tables import write_csv
@@ -76,13 +72,3 @@ class Trial:
         if self.data is None or not (self.data / name).is_dir():
             raise InputError(f"this study needs the {name} data: set --data or CMAPE_DATA to the folder with {name}/")
         return self.data / name
-
-
-def names() -> list[str]:
-    return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(studies.__path__))
-
-
-def find(name: str) -> ModuleType:
-    if name not in names():
-        raise unknown("study", name, names())
-    return importlib.import_module(f"{studies.__name__}.{name.replace('-', '_')}")

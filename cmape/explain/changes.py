@@ -9,7 +9,8 @@ from cmape.execute.narration import steps_in_words
 from cmape.execute.reconciler import RECONCILE
 from cmape.explain.choices import how_of, plans_of, ranked
 from cmape.language import codec
-from cmape.language.witness import in_words, values_in_words
+from cmape.language.codec import in_words
+from cmape.language.witness import values_in_words
 
 _SUBJECTS_SHOWN = 20
 Json = dict[str, Any]

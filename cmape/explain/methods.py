@@ -7,9 +7,9 @@ from typing import Any
 from cmape.contracts import Violation
 from cmape.errors import InputError
 from cmape.execute.narration import steps_in_words
-from cmape.language.codec import show
+from cmape.language.codec import in_words, show
 from cmape.language.runbook import Call, Task, Unmet
-from cmape.language.witness import in_words, unit_of
+from cmape.language.witness import unit_of
 from cmape.loop import Loop
 from cmape.plan.decision import BUDGET, PATIENCE
 from cmape.plan.htn import why

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from cmape.errors import InputError
 from cmape.language import converters
 from cmape.language.types import Type
 from cmape.language.writes import Write
+from cmape.network.units import show_duration, show_rate
 
 if TYPE_CHECKING:
     from cmape.language.facts import Column, Delta, Facts, Table
 
 _LONGEST_SHOWN = 120
+# Times are plain numbers. Those of a virtual clock, which starts at 0, read better as such.
+_EARLIEST, _LATEST = 1e9, 1e10
 
 
 def encode(facts: Facts, type: Type, value: Any) -> Any:
@@ -141,6 +145,16 @@ def brief(json: Any) -> str:
     """`show`, cut short."""
     text = show(json)
     return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 3]}..."
+
+
+def in_words(value: Any, unit: str | None = None) -> str:
+    if isinstance(value, float):
+        if unit in ("rate", "duration"):
+            return (show_rate if unit == "rate" else show_duration)(value)
+        if unit == "time" and _EARLIEST <= value < _LATEST:
+            return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        return f"{100 * value:.4g}%" if unit == "share" else f"{value:.{4 if abs(value) < 1000 else 12}g}"
+    return brief(value) or "''"
 
 
 def _show_path(nodes: Sequence[str], links: Sequence[str]) -> str:

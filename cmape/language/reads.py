@@ -55,9 +55,11 @@ class Selection:
     def __init__(self, variables: Mapping[str, str], needs: Iterable[Needs]) -> None:
         self.variables = list(variables)
         self.types = list(variables.values())
-        self._reads: dict[int, dict[Read, None]] = {}
-        for read in (read for each in needs for read in each.reads):
-            self._reads.setdefault(read.column, {})[read] = None
+        # By column: the variable, if it is one of these, the path from it, and whether the read is direct.
+        self._reads: dict[int, list[tuple[str | None, tuple[Field, ...], bool]]] = {}
+        for read in dict.fromkeys(read for each in needs for read in each.reads):
+            variable = read.variable if read.variable in variables else None
+            self._reads.setdefault(read.column, []).append((variable, read.path, read.direct))
 
     def all(self, facts: Facts) -> Iterator[Binding]:
         return product(*(facts[type].members for type in self.types))
@@ -82,14 +84,18 @@ class Selection:
                 for variable, type in zip(self.variables, self.types, strict=True):
                     if type == column.table.name:
                         touched.setdefault(variable, set()).update(rows)
-            for read in self._reads.get(column.field.number, ()):
-                if read.variable is None or read.variable not in self.variables:
+            for origin, path, direct in self._reads.get(column.field.number, ()):
+                if origin is None:
                     return set(self.all(facts)) if among is None else among
-                touched.setdefault(read.variable, set()).update(_trace_back(facts, read.path, rows))
+                touched.setdefault(origin, set()).update(rows if direct else _trace_back(facts, path, rows))
+        if not touched:
+            return set()
         found: set[Binding] = set()
         for variable, ids in touched.items():
+            exists = facts.tables[self.types[self.variables.index(variable)]].exists.data
+            present = filter(exists.__getitem__, ids)
             choices = [
-                [id for id in ids if facts[type].exists.data[id]] if other == variable else facts[type].members
+                present if other == variable else facts[type].members
                 for other, type in zip(self.variables, self.types, strict=True)
             ]
             found.update(product(*choices))

@@ -1,7 +1,6 @@
 """The values in an intent's condition, which say why it holds or does not."""
 
 import re
-from datetime import UTC, datetime
 from typing import Any
 
 from cmape.errors import InputError
@@ -13,11 +12,9 @@ from cmape.language.policy import Intent
 from cmape.language.reads import Binding
 from cmape.language.types import BOOL, Type
 from cmape.language.unmet import operands
-from cmape.network.units import show_duration, show_rate
 
 _MOST_PARTS, _MOST_ITEMS = 12, 8
-# Times are plain numbers. Those of a virtual clock, which starts at 0, read better as such.
-_EARLIEST, _LATEST, _DAY = 1e9, 1e10, 86400.0
+_DAY = 86400.0
 
 
 class Witness:
@@ -62,15 +59,5 @@ def unit_by_value(type: Type, value: Any, now: float) -> str | None:
     return "time" if type.kind == "float" and isinstance(value, float) and abs(value - now) < _DAY else unit_of(type)
 
 
-def in_words(value: Any, unit: str | None = None) -> str:
-    if isinstance(value, float):
-        if unit in ("rate", "duration"):
-            return (show_rate if unit == "rate" else show_duration)(value)
-        if unit == "time" and _EARLIEST <= value < _LATEST:
-            return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%dT%H:%M:%SZ}"
-        return f"{100 * value:.4g}%" if unit == "share" else f"{value:.{4 if abs(value) < 1000 else 12}g}"
-    return codec.brief(value) or "''"
-
-
 def values_in_words(values: dict[str, Any], units: dict[str, str]) -> str:
-    return ", ".join(f"{text} = {in_words(value, units.get(text))}" for text, value in values.items())
+    return ", ".join(f"{text} = {codec.in_words(value, units.get(text))}" for text, value in values.items())

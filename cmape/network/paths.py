@@ -122,7 +122,7 @@ def _columns(graph: Graph, weight: ArrayLike, room: ArrayLike) -> tuple[Floats, 
     return weights, rooms
 
 
-@njit(cache=True, nogil=True, no_cfunc_wrapper=True)
+@njit(cache=True, nogil=True)
 def _dijkstra(
     start: Ints,
     arcs: Ints,
@@ -170,7 +170,7 @@ def _dijkstra(
     return label, hops, via
 
 
-@njit(cache=True, nogil=True, no_cfunc_wrapper=True)
+@njit(cache=True, nogil=True)
 def _bellman_ford(
     start: Ints,
     arcs: Ints,

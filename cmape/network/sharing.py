@@ -72,7 +72,7 @@ def warm() -> None:
     share([2.0], [1.0], [0], [0, 1], [0], [1.0])
 
 
-@njit(cache=True, nogil=True, no_cfunc_wrapper=True)
+@njit(cache=True, nogil=True)
 def _fill(
     rate: Floats,
     weight: Floats,
@@ -128,7 +128,7 @@ def _fill(
                 first[arc] = following[first[arc]]
 
 
-@njit(cache=True, nogil=True, no_cfunc_wrapper=True)
+@njit(cache=True, nogil=True)
 def _drain(left: Floats, feeds: Ints, start: Ints, arcs: Ints, spare: Floats, ends: Floats) -> None:
     """When a transfer ends, the rates below its own stay as they are, so only those from that `level` up are redone."""
     rate, ones = np.zeros(len(left), np.float64), np.zeros(len(left) + len(arcs), np.float64)

@@ -1,6 +1,7 @@
 """The stretches of time that invoices cover. In this app, a time is a whole number of milliseconds since 1970."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from cmape.apps.billing.terms import Settings
@@ -25,6 +26,7 @@ def milliseconds(seconds: float) -> int:
     return round(min(seconds * 1000, NEVER))
 
 
+@lru_cache(256)
 def written(moment: int) -> str:
     """In ISO 8601."""
     exactness = "milliseconds" if moment % 1000 else "seconds"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from cmape.apps.billing.periods import milliseconds
@@ -39,6 +39,7 @@ class Charge(NamedTuple):
     amount: Decimal
 
 
+@lru_cache(1024)
 def exact(number: float) -> Decimal:
     """The decimal that was typed, which a float holds to 15 digits."""
     return Decimal(f"{number:.15g}")

@@ -3,7 +3,7 @@
 Flows that routers forward by weights come on top, and a full link drops the same part of each.
 """
 
-from itertools import accumulate
+from itertools import chain
 
 import numpy as np
 
@@ -45,14 +45,15 @@ def _drop(facts: Facts, contending: list[int], delivered: Floats, carried: Float
     """Takes what the contending flows lose off their deliveries and off the arcs that they cross."""
     from cmape.network.sharing import share
 
-    booked = facts["Flow"]["_legs"].data
-    owners = [flow for flow in contending for _ in booked[flow]]
-    legs = [leg for flow in contending for leg in booked[flow]]
-    lengths = [len(leg.arcs) for leg in legs]
-    arcs = np.array([arc for leg in legs for arc in leg.arcs], np.int64)
-    demand = np.array([leg.amount for leg in legs], np.float64)
+    booked = [*map(facts["Flow"]["_legs"].data.__getitem__, contending)]
+    if not (legs := [*chain.from_iterable(booked)]):
+        return
+    owners, (ways, shares, amounts) = np.repeat(contending, [*map(len, booked)]), zip(*legs, strict=True)
+    lengths = np.fromiter(map(len, ways), np.int64, len(ways))
+    start = np.concatenate(([0], lengths.cumsum()))
+    arcs, demand = np.fromiter(chain.from_iterable(ways), np.int64, start[-1]), np.array(amounts, np.float64)
     priority, capacity = facts["Flow"]["priority"].array[owners], facts["Link"]["capacity"].array.repeat(2)
-    lost = demand - share(demand, [leg.share for leg in legs], priority, [0, *accumulate(lengths)], arcs, capacity)
+    lost = demand - share(demand, shares, priority, start, arcs, capacity)
     delivered -= np.bincount(owners, lost, len(delivered))
     carried -= np.bincount(arcs, lost.repeat(lengths), len(carried))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
@@ -128,22 +128,27 @@ def fits(facts: Facts, flow: int, paths: Paths, limit: float) -> bool:
 
 def peak(facts: Facts, flow: int, paths: Paths) -> float:
     """The forecast load of the fullest arc on some paths, were all of the flow on them."""
-    return max((load for load, _ in _loads_with(facts, flow, paths)), default=0.0)
+    return _fullest(facts, flow, paths, -math.inf)
 
 
 def rise(facts: Facts, flow: int, paths: Paths) -> float:
     """The same among the arcs to which that would add more than the rounding of its paths."""
-    return max((load for load, more in _loads_with(facts, flow, paths) if more > 2 * MOST_PATHS), default=0.0)
+    return _fullest(facts, flow, paths, 2 * MOST_PATHS)
 
 
-def _loads_with(facts: Facts, flow: int, paths: Paths) -> Iterator[tuple[float, int]]:
+def _fullest(facts: Facts, flow: int, paths: Paths, beyond: float) -> float:
     flows, links = facts.tables["Flow"].columns, facts.tables["Link"].columns
     capacity, ahead = links["capacity"].data, (links["ahead_ab"].data, links["ahead_ba"].data)
+    booked, held = (links["booked_ab"].data, links["booked_ba"].data), (links["held_ab"].data, links["held_ba"].data)
     own = by_arc(booked_by(facts, flow) + flows["_ahead"].data[flow])
-    forecast = flows["rate"].data[flow] * (1 + flows["headroom"].data[flow])
+    forecast, loads = flows["rate"].data[flow] * (1 + flows["headroom"].data[flow]), []
     for arc, amount in by_arc(legs_of(facts, paths, forecast)).items():
-        more = amount - own.get(arc, 0)
-        yield 1 - (room_on(facts, arc) - ahead[arc & 1][arc >> 1] - more) / max(capacity[arc >> 1], 1.0), more
+        if (more := amount - own.get(arc, 0)) > beyond:
+            link, way = arc >> 1, arc & 1
+            speed = capacity[link]
+            room = (speed - booked[way][link] - held[way][link]) // 1
+            loads.append(1 - (room - ahead[way][link] - more) / (speed if speed > 1.0 else 1.0))
+    return max(loads, default=0.0)
 
 
 @dataclass(slots=True)

@@ -1,5 +1,6 @@
 """Tiers as numbers, which is how the kernels compare them."""
 
+from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
@@ -7,6 +8,7 @@ from cmape.language.facts import Facts
 from cmape.language.vocabulary import Trigger, derived
 
 
+@lru_cache(256)
 def tier_code(tier: str) -> int:
     """0 for a function that may run anywhere."""
     return 0 if tier in ("", "any") else 1 + crc32(tier.encode(errors="surrogatepass"))

@@ -1,8 +1,9 @@
 """Playing a scenario's events and its daily traffic cycle."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from heapq import nsmallest
 from typing import Any
 
 from cmape.backends.simulated.agenda import Turn
@@ -12,7 +13,7 @@ from cmape.backends.simulated.stage import Stage
 from cmape.errors import InputError, Place
 from cmape.language import codec
 from cmape.language.documents.scenario import DailySpec
-from cmape.language.facts import Delta
+from cmape.language.facts import Delta, Facts
 from cmape.language.runbook import Variables
 from cmape.language.types import RATE
 from cmape.network.traffic import DAY, daily_factor
@@ -23,11 +24,13 @@ class Events:
 
     def __init__(self, stage: Stage, drift: Drift) -> None:
         self._stage, self._drift = stage, drift
+        self._namers: list[Callable[[Facts, Variables], list[Any]]] = []
 
     def schedule(self) -> None:
         """Puts each event's next occurrence on the agenda, and forgets those that were edited away."""
         stage = self._stage
         script, agenda, memory = stage.script, stage.agenda, stage.memory
+        self._namers = [codec.encoder(event.bind.scope.variables.values()) for event in script.events]
         current = {each.key for each in script.events} | script.hidden.keys()
         current |= {each.key for each in script.step_faults + script.observation_faults}
         for key in [*memory.keys("next/"), *memory.keys("count/")]:
@@ -74,16 +77,12 @@ class Events:
         salt = random.random()
         with stage.world.attempt():
             # By name, and not by place in a list: a run in which one candidate is missing still draws the same others.
-            ranked = sorted(
-                (_rank(salt, self._names(event, each)), each) for each in event.bind.call(stage.facts, *named)
-            )
-            for rank, variables in ranked[:1] if event.spec.choose else ranked:
+            candidates = event.bind.call(stage.facts, *named)
+            ranked = _ranked(salt, candidates, partial(self._namers[index], stage.facts))
+            for rank, variables in nsmallest(1, ranked) if event.spec.choose else sorted(ranked):
                 stage.dice.turn_to(rank)
                 with stage.world.attempt():
                     self._act(event, variables)
-
-    def _names(self, event: Event, variables: Variables) -> list[Any]:
-        return codec.encode_all(self._stage.facts, event.bind.scope.variables.values(), variables)
 
     def _act(self, event: Event, variables: Variables) -> None:
         stage, world = self._stage, self._stage.world
@@ -125,5 +124,12 @@ def _refuse_negative_rates(written: Delta, place: Place | None) -> None:
                 raise InputError(f"this event sets the {column.field.name} of {name} below 0", place)
 
 
-def _rank(salt: float, names: Sequence[Any]) -> bytes:
-    return hashlib.blake2b(repr((salt, names)).encode(), digest_size=8).digest()
+def _ranked(
+    salt: float, candidates: Iterable[Variables], names_of: Callable[[Variables], list[Any]]
+) -> Iterator[tuple[bytes, Variables]]:
+    """Each with the hash of `repr((salt, its names))`, of which all share the beginning."""
+    salted = hashlib.blake2b(f"({salt!r}, ".encode(), digest_size=8)
+    for each in candidates:
+        own = salted.copy()
+        own.update(f"{names_of(each)!r})".encode())
+        yield own.digest(), each

@@ -13,9 +13,10 @@ from cmape.explain.changes import SecondLook
 from cmape.explain.methods import survey
 from cmape.knowledge.recording import Turn
 from cmape.language import codec
+from cmape.language.codec import in_words
 from cmape.language.facts import Facts
 from cmape.language.types import BOOL
-from cmape.language.witness import in_words, unit_by_value
+from cmape.language.witness import unit_by_value
 from cmape.loop import Loop
 
 T = TypeVar("T")
