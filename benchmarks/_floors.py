@@ -17,12 +17,11 @@ def _parse(file: Path) -> None:
 
         list(csv.reader(file.read_text().splitlines()))
     else:
-        import json
         import sqlite3
 
         database = sqlite3.connect(file)
         for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
-            json.dumps(len(database.execute(f"SELECT * FROM {table}").fetchall()))
+            database.execute(f"SELECT * FROM {table}").fetchall()
 
 
 def _one() -> int:
@@ -41,7 +40,8 @@ def floor(output: Path, needs: list[str]) -> None:
         elif "/" in need:
             _parse(Path(need))
         elif need == "numba":
-            sys.modules["scipy"] = None  # type: ignore[assignment]
+            # As in cmape, Numba is kept from importing all of scipy.linalg.
+            sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
             importlib.import_module(need).njit(cache=True)(_one)()
         else:
             importlib.import_module(need)

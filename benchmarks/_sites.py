@@ -18,7 +18,7 @@ from tests.service.daemons import Daemon, document, write
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 LEARNER = "services-healthy"
-_SEED, _PROPOSALS, _CLIENTS = 7919, 40, 16
+_SEED, _PROPOSALS, _CLIENTS = 7919, 60, 16
 _MEAN_LOAD = 0.07
 
 
@@ -46,7 +46,7 @@ def _network(folder: Path, size: Size) -> None:
 
 
 def _scenarios(folder: Path, size: Size) -> None:
-    """In the quiet one, services start broken, and each knob waits for a person. The busy one has incidents."""
+    """In the quiet one, services start broken, and each knob waits for a person. The others have incidents."""
     network = {
         "topology": {"file": "links.csv"},
         "flows": {"file": "demands.csv"},
@@ -55,6 +55,9 @@ def _scenarios(folder: Path, size: Size) -> None:
     services = {f"web{n}": {"healthy": False, "load": n % 10 / 10} for n in range(size.services)}
     objects = {"Service": services, "Knob": {f"k{n}": {} for n in range(_PROPOSALS)}}
     write(folder / "quiet.yaml", document("Scenario", "quiet", **network, objects=objects))
+    failure = {"every": "5s", "choose": {"service": "Service"}, "set": {"healthy": False}}
+    sound = {"Service": {name: {"load": each["load"]} for name, each in services.items()}}
+    write(folder / "flaky.yaml", document("Scenario", "flaky", duration="1h", objects=sound, events=[failure]))
     link = {"choose": {"link": "Link"}, "where": "link.up and link.load > 1%"}
     surge = {"for": {"flow": "link.flows"}, "set": {"flow.rate": "flow.rate * max(1, 110% / link.load)"}}
     hottest = {"link": "[max(Link, key=lambda link: link.load)]", **surge["for"]}
@@ -77,6 +80,8 @@ def _configs(folder: Path, size: Size) -> None:
     config = {"domains": ["services.yaml", "knobs.yaml"], "policies": [*shipped, "policy.yaml"]}
     backend = {"scenario": "quiet.yaml"}
     write(folder / "cmape.yaml", document("Config", "site", uses=[*catalogue.USUAL], backend=backend, **config))
+    config = {"domains": ["services.yaml"], "policies": ["policy.yaml"], "backend": {"scenario": "flaky.yaml"}}
+    write(folder / "learning.yaml", document("Config", "learning", **config))
     alerts = {"Service.healthy": {"alert": "Down", "labels": {"service": "${self}"}, "firing": False}}
     external = {"type": "external", "alerts": alerts, "actions": {"restart": [], "fail_over": [], "open_ticket": []}}
     objects = {"Service": {f"web{n}": {"load": 0} for n in range(size.services)}}

@@ -5,7 +5,6 @@
 
 import itertools
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -13,10 +12,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
+
 from benchmarks import _sites as sites
 from benchmarks._sites import LEARNER
 from benchmarks._timing import Cost, children_seconds, process_seconds
 from cmape import catalogue
+from tests.lab.rig import require_lab
 from tests.service.daemons import CMAPE, Daemon, document, write
 
 _FLOOR = [sys.executable, "-P", str(Path(__file__).with_name("_floors.py"))]
@@ -28,11 +30,11 @@ FILES = "yaml pydantic.main numpy"
 NETWORK = "./links.csv ./demands.csv"
 RULES = "{rules}"
 LOOP = f"{FILES} numba {NETWORK} {RULES} ./busy.yaml"
-STUDY = f"{LOOP} joblib"
+STUDY = f"{FILES} joblib scipy.special ./flaky.yaml"
 STORE = "yaml pydantic sqlalchemy"
 SERVER = "sqlalchemy alembic.command fastapi uvicorn apscheduler.schedulers.background prometheus_client"
 DAEMON = f"{FILES} {SERVER} numba {NETWORK} {RULES} ./quiet.yaml"
-FEW = "--intent no-congestion --seeds 2 --decisions 5 --jobs 1"
+FEW = "learning.yaml --seeds 1 --decisions 100 --jobs 1"
 
 
 class Case(NamedTuple):
@@ -81,9 +83,9 @@ CASES = {
     "what-if": Case("links.csv demands.csv --link l3", f"numba {NETWORK}"),
     "what-if (live)": Case("--link l3", "numba {url}"),
     "simulate": Case("busy.yaml", LOOP),
-    "train": Case(f"busy.yaml {FEW} --out trained{{n}}", f"matplotlib.figure {STUDY}"),
-    "evaluate": Case(f"busy.yaml {FEW} --out compared{{n}}", f"matplotlib.figure {STUDY}"),
-    "distill": Case(f"busy.yaml {FEW} --model {{made}}", STUDY, _model),
+    "train": Case(f"{FEW} --out trained{{n}}", f"matplotlib.figure {STUDY}"),
+    "evaluate": Case(f"{FEW} --out compared{{n}}", f"matplotlib.figure {STUDY}"),
+    "distill": Case(f"{FEW} --model {{made}}", STUDY, _model),
     "reproduce": Case(needs="json"),
     "slice compare": Case("requests.csv --scenario busy.yaml", f"{LOOP} ./requests.csv"),
     "lab": Case("lab.yaml --duration 1s", f"os_ken.ofproto.ofproto_v1_3_parser {DAEMON}"),
@@ -102,7 +104,7 @@ CASES = {
     "fail": Case("link l8", first=lambda daemon: _link(daemon, up=True)),
     "heal": Case("link l8", first=lambda daemon: _link(daemon, up=False)),
     "reload": Case(),
-    "slice check": Case("--sst 3 --for 1h --price 10000"),
+    "slice check": Case("--sst 3 --for 1h --price 10000 --tenant acme"),
     "slice admit": Case("asked{n} --sst 3 --for 1h --price 10000 --tenant acme"),
     "slice show": Case("s2"),
     "slice list": Case(),
@@ -188,11 +190,14 @@ def main(words: Sequence[str] = ()) -> None:
         with sites.files(size) as folder, sites.running(folder, size) as daemon:
             _lab_scenario(folder, size)
             for name in names:
-                if name == "lab" and not shutil.which("ovs-vswitchd"):
-                    print("lab is left out: Open vSwitch is not installed")
-                else:
-                    # The first run on the small site may have kernels to compile.
-                    yield name, _cost(name, CASES[name], daemon, 2 if size == sites.SIZES[0] else 1)
+                try:
+                    if name == "lab":
+                        require_lab()
+                except pytest.skip.Exception as skipped:
+                    print(f"  lab is left out: {skipped.msg}")
+                    continue
+                # The first run on the small site may have kernels to compile.
+                yield name, _cost(name, CASES[name], daemon, 2 if size == sites.SIZES[0] else 1)
 
     sites.compare(measured, CASES, words)
 

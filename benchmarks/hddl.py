@@ -1,7 +1,6 @@
 """The competition's problems against HyperTensioN's recorded times. CMAPE_DATA names the folder that holds hddl/."""
 
 import csv
-import os
 import resource
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 from cmape.language.documents.text import Source, collector_paused
 from cmape.language.hddl.files import load
 from cmape.plan.htn.search import Query, search
+from tests import data
 
 
 def command_seconds(*args: object) -> float:
@@ -29,10 +29,7 @@ def solving_seconds(domain: Path, problem: Path) -> float:
 
 
 def main() -> None:
-    folder = Path(os.environ.get("CMAPE_DATA", "")) / "hddl"
-    if not (folder / "hypertension.csv").is_file():
-        print("skipped: set CMAPE_DATA to the folder that holds hddl/")
-        return
+    folder = data.folder("hddl")
     wholes, starts, ratios = [], [], []
     for row in csv.DictReader((folder / "hypertension.csv").read_text().splitlines()):
         files, theirs = (folder / row["domain"] / "domain.hddl", folder / row["domain"] / row["problem"]), row["cpu_s"]

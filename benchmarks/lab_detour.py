@@ -8,8 +8,8 @@ from pathlib import Path
 from cmape.lab.bench import Bench, topology_of
 from cmape.lab.run import BFD_INTERVAL
 from cmape.lab.sandbox import wait_until
-from tests.lab.frr import routed
-from tests.lab.rig import flow, write_scenario
+from tests.lab.frr import PROGRAMS, routed
+from tests.lab.rig import flow, require_lab, write_scenario
 
 SECONDS = 60.0
 # From A to C: by B, by D (where another flow already is), or the long way by E and F.
@@ -19,6 +19,8 @@ FLOWS = [flow("moved", rate=3e6, ends="AC"), flow("resident", rate=3e6, ends="DC
 
 
 def main() -> None:
+    require_lab()
+    require_lab(PROGRAMS)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         path, setup = write_scenario(folder, topology={"links": LINKS}, flows=FLOWS)

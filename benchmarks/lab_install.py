@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cmape.contracts import Order
 from cmape.language.writes import Write
-from tests.lab.rig import Rig, links, rules
+from tests.lab.rig import Rig, links, require_lab, rules
 from tests.servers import wait_for
 
 PATHS, ROUNDS = 10_000, 3
@@ -51,6 +51,7 @@ def count(rig: Rig) -> int:
 
 
 def main() -> None:
+    require_lab()
     times: dict[str, list[float]] = {"cmape": [], "ovs-ofctl add-flows": [], "ovs-ofctl --bundle add-flows": []}
     with (
         tempfile.TemporaryDirectory() as folder,

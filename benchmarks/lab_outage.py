@@ -20,8 +20,8 @@ from cmape.lab.run import BFD_INTERVAL
 from cmape.lab.sandbox import wait_until
 from cmape.lab.traffic import Traffic
 from cmape.network.topology import Topology
-from tests.lab.frr import Routers, routed
-from tests.lab.rig import flow, write_scenario
+from tests.lab.frr import PROGRAMS, Routers, routed
+from tests.lab.rig import flow, require_lab, write_scenario
 
 COPIES, ROUNDS, REST = 5, 4, 14.0
 DELAYS = {"A-B": 1, "B-C": 1, "C-D": 2, "D-A": 2}
@@ -64,6 +64,8 @@ def on_first_path(routers: Routers) -> bool:
 
 
 def main() -> None:
+    require_lab()
+    require_lab(PROGRAMS)
     # Each failure would double the time for which the link is not trusted again.
     objects = {"Link": {name: {"hold_down": 0} for name in DELAYS}}
     samples: dict[tuple[str, bool], list[float]] = {}

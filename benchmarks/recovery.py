@@ -4,7 +4,6 @@ It needs CMAPE_DATA. Times are CPU seconds. Each size runs in a process of its o
 """
 
 import csv
-import os
 import resource
 import statistics
 import tempfile
@@ -19,6 +18,7 @@ import networkx as nx
 import numpy as np
 import orjson
 
+import tests.data
 from cmape import assembly
 from cmape.apps.routing.room import both_ways
 from cmape.experiments.simulate import Simulation
@@ -66,7 +66,7 @@ class _Timed:
 
 def _scenario(folder: Path, size: int, full: bool) -> Path:
     """A seeded sample of the demands: at their own rates or, if `full`, scaled to the total of all."""
-    data = Path(os.environ["CMAPE_DATA"]) / "routing"
+    data = tests.data.folder("routing")
     demands = read_traffic(data / "rf1239.demands", read_topology(data / "rf1239.graph").nodes).demands
     with (folder / "demands.csv").open("w", newline="") as file:
         chosen = Random(0).sample(demands, size)
@@ -154,6 +154,7 @@ def measure(size: int, failures: int, full: bool) -> None:
 
 
 def main() -> None:
+    tests.data.folder("routing")
     for case in CASES:
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             pool.submit(measure, *case).result()

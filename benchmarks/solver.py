@@ -6,7 +6,6 @@ It needs CMAPE_DATA. Loads are recomputed from the paths and bounds from the pri
 import csv
 import math
 import multiprocessing
-import os
 import resource
 import signal
 import statistics
@@ -17,6 +16,7 @@ from pathlib import Path
 from time import process_time
 from typing import Any
 
+import tests.data
 from cmape.experiments.routing.instances import Files, from_files
 from cmape.network.balance.solver import Solution, balance, warm
 from cmape.network.instance import Instance
@@ -86,10 +86,7 @@ def command(*arguments: object) -> float:
 
 
 def main() -> None:
-    if not os.environ.get("CMAPE_DATA"):
-        print("skipped: set CMAPE_DATA to the folder that holds routing/")
-        return
-    data, ratios = Path(os.environ["CMAPE_DATA"]) / "routing", []
+    data, ratios = tests.data.folder("routing"), []
     warm()
     for folder in (data, data / "stress"):
         for reference in rows(folder / "reference.csv"):

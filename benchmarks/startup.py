@@ -1,34 +1,41 @@
-"""How long the quick commands take, beside an empty Typer program, and which heavy libraries they load."""
+"""The first run after installing, when the kernels are compiled, beside the second."""
 
-import statistics
-import subprocess
-import sys
+import os
+import tempfile
 import time
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
-HEAVY = ("numba", "torch", "sqlalchemy", "fastapi")
-PEER = ["-c", "import typer; app = typer.Typer(rich_markup_mode=None); app.command()(lambda: None); app()", "--help"]
-COMMANDS = (["--help"], ["check", "examples/services"], ["check", "domains", "policies", "scenarios"], ["status"])
+from benchmarks import _sites as sites
+from tests.service.daemons import Daemon, cmape
 
 
-def seconds(arguments: list[str]) -> float:
-    times = []
-    for _ in range(7):
-        began = time.perf_counter()
-        subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, check=False)
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
+def _run(folder: Path, cache: dict[str, str]) -> None:
+    with closing(Daemon(folder, env=cache)) as daemon:
+        daemon.start()
+
+
+def _command(*words: str) -> Callable[[Path, dict[str, str]], None]:
+    return lambda folder, cache: cmape(*words, cwd=folder, env=cache).check_returncode()
+
+
+COMMANDS = {
+    "run, until ready": _run,
+    "simulate": _command("simulate", "busy.yaml"),
+    "route": _command("route", "links.csv", "demands.csv"),
+}
 
 
 def main() -> None:
-    peer = seconds(PEER)
-    print(f"empty Typer program: {peer * 1e3:.0f} ms")
-    for command in COMMANDS:
-        arguments = ["-m", "cmape", *command]
-        traced = subprocess.run(
-            [sys.executable, "-X", "importtime", *arguments], cwd=ROOT, capture_output=True, text=True
-        )
-        imported = {line.rpartition("|")[2].strip() for line in traced.stderr.splitlines()}
-        heavy, own = ", ".join(name for name in HEAVY if name in imported) or "none", seconds(arguments)
-        print(f"cmape {' '.join(command)}: {own * 1e3:.0f} ms, {own / peer:.1f} times; heavy imports: {heavy}")
+    print(f"Wall time on {os.cpu_count()} cores, with an empty cache of kernels and with a full one")
+    with sites.files(sites.SIZES[0]) as folder:
+        for name, run in COMMANDS.items():
+            cache, seconds = {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)}, []
+            for _ in range(2):
+                began = time.perf_counter()
+                run(folder, cache)
+                seconds.append(time.perf_counter() - began)
+            print(
+                f"  {name:17} {seconds[0]:5.1f} s, {seconds[1]:4.1f} s: {seconds[0] / seconds[1]:.0f} times", flush=True
+            )
