@@ -1,4 +1,4 @@
-"""The daemon over HTTP: slice decisions against a bare endpoint, and probes during a long search against idle."""
+"""The daemon over HTTP: slice decisions against a bare endpoint, probes during a long search, and waits in overload."""
 
 import asyncio
 import itertools
@@ -18,7 +18,7 @@ from tests.service.daemons import Daemon, configure
 from tests.service.puzzles import safe
 
 CLIENTS, REQUESTS, WARM_UP, ROUNDS = 32, 2000, 200, 3
-PROBES = 1000
+PROBES, OVERLOAD_SECONDS = 1000, 35
 TOPOLOGY = "sndlib/nobel-us"
 
 _numbers = itertools.count()
@@ -119,8 +119,23 @@ def _probes(folder: Path) -> None:
         print(f"  {path:12} {calm * 1000:6.2f} ms, {searching * 1000:6.2f} ms: {searching / calm:.1f} times")
 
 
+def _overload(folder: Path) -> None:
+    """Every flow grows ninefold at once, so that dozens of links are over their capacity."""
+    surge = {"at": "8s", "for": {"flow": "Flow"}, "set": {"rate": "9 * flow.rate"}}
+    network = {"topology": {"name": "gabriel/300/0", "capacity": "10G"}, "flows": {"gravity": 10_000, "total": "60G"}}
+    with closing(Daemon(folder, configure(folder, network | {"events": [surge]}))) as daemon:
+        daemon.start()
+        waits, until = [], time.monotonic() + OVERLOAD_SECONDS
+        while (began := time.monotonic()) < until:
+            daemon.get("status")
+            waits.append(time.monotonic() - began)
+            time.sleep(0.1)
+    longest = ", ".join(f"{wait:.2f}" for wait in sorted(waits, reverse=True)[:5])
+    print(f"The longest waits for /api/v1/status in an overload of 10,000 flows: {longest} s")
+
+
 def main() -> None:
-    for measure in (_decisions, _probes):
+    for measure in (_decisions, _probes, _overload):
         with tempfile.TemporaryDirectory() as folder:
             measure(Path(folder))
 

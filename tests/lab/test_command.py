@@ -22,8 +22,9 @@ def processes_with(mark):
     return found
 
 
-def test_a_scenario_is_played_with_real_packets_and_reported_as_a_simulation_is(tmp_path):
+def test_a_scenario_is_played_with_real_packets_and_reported_as_a_simulation_is(tmp_path, monkeypatch):
     require_lab()
+    monkeypatch.setenv("CMAPE_STATE_DIR", str(tmp_path / "real"))
     flows = [flow("video", "A-B", "B-C", rate="100 Mbit/s"), flow("cut off", rate="20 Mbit/s", ends="DB")]
     events = [
         {"at": "0.5s", "flow": "video", "set": {"rate": "200 Mbit/s"}},
@@ -41,6 +42,7 @@ def test_a_scenario_is_played_with_real_packets_and_reported_as_a_simulation_is(
         check_alike(run.json, simulated)
 
     steadily(plays_alike, attempts=3)
+    assert not (tmp_path / "real").exists()
 
 
 def check_alike(real, simulated):
