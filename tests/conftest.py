@@ -1,10 +1,18 @@
-"""Fixtures for every test that needs a database."""
+"""Compiles the kernels once for all workers, and has the fixtures for every test that needs a database."""
 
 from contextlib import closing
 
 import pytest
 
+from cmape import catalogue, warming
 from tests.servers import Postgres
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session):
+    """Each worker, and each daemon that one starts, would otherwise compile the same kernels at the same time."""
+    if session.config.getoption("numprocesses", None):
+        warming.warm(catalogue.plugin("apps", name) for name in catalogue.installed("apps"))
 
 
 @pytest.fixture(scope="session")
