@@ -82,7 +82,7 @@ model_versions = Table(
 checkpoints = Table("checkpoints", metadata, _key("id", _Id), *_columns(at=Double, restart=Boolean, data=LargeBinary))
 cycles = Table("cycles", metadata, _key("id", _Id), *_columns(at=Double, data=LargeBinary))
 
-# Billing. `usage` has the priced lines of one slice in one period, and `invoices` the heading and total of a closed one.
+# `usage` has the priced lines of one slice in one period, and `invoices` the heading and total of a closed one.
 usage, invoices = (
     Table(
         name,
