@@ -1,5 +1,6 @@
 """What recording costs: the same loop, on a SQLite file, with and without it. Times are CPU seconds."""
 
+import logging
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
@@ -91,6 +92,8 @@ def report(loop: Loop, name: str, request: Callable[[Loop], None] | None, repeat
 
 
 def main() -> None:
+    # Each flow would be told, again and again, that it is held back.
+    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         for flows in SIZES:
             measure(settled(Path(folder), flows), flows)
