@@ -95,10 +95,9 @@ def rules(spec: ConfigSpec, uses: Sequence[str], asked: Sequence[str] | None) ->
     own, library = _documents(spec)
     domains, copies = of_kind(own, DomainSpec), of_kind(library, DomainSpec)
     names = shipped_names(spec.model_copy(update={"domains": None}) if copies else spec, asked)
-    taken = {document.name for document in domains}
-    domains = [*(copy for copy in copies if copy.name in set(names) - taken), *domains]
-    taken |= {document.name for document in copies}
-    domains = [*catalogue.shipped_domains([name for name in names if name not in taken]), *domains]
+    written, copied = {document.name for document in domains}, {document.name for document in copies}
+    shipped = catalogue.shipped_domains([name for name in names if name not in written | copied])
+    domains = [*shipped, *(copy for copy in copies if copy.name in names and copy.name not in written), *domains]
     domain, apps = catalogue.runbooks(domains, uses, copies)
     used = [document.name for document in domain.documents]
     policies = [each for each in library if each.kind in POLICIES and Path(each.source.path).stem in used]

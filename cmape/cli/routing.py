@@ -1,10 +1,7 @@
 """`cmape route` and `cmape what-if`. Each imports what it needs when it runs."""
 
-import atexit
-import gc
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -16,6 +13,7 @@ from cmape.cli.options import Json, StateDir, Url
 from cmape.cli.output import escaped
 from cmape.cli.remote import all_items, daemon_at
 from cmape.errors import InputError
+from cmape.language.documents.text import collector_paused
 from cmape.network import units
 
 if TYPE_CHECKING:
@@ -45,18 +43,8 @@ class Kind(StrEnum):
     risk = "risk"
 
 
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """Looking for cycles among Numba's objects and a million flows and paths would take much of the command's time."""
-    atexit.register(gc.freeze)
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@_without_collections()
+# Looking for cycles among Numba's objects and a million flows and paths would take much of the command's time.
+@collector_paused()
 def route(
     topology: Annotated[str, Argument(help=_TOPOLOGY)],
     demands: Demands = None,

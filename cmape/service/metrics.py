@@ -154,6 +154,8 @@ class Metrics:
             for status in ("done", "undone", "failed"):
                 self.changes.labels(name, status)
             self.events.labels("breaker", name)
+        for name in setup.config.webhooks:
+            self.notices.labels(name, "lost")
         self.forget()
 
     def forget(self) -> None:

@@ -73,16 +73,10 @@ class Webhooks:
         self._driver, self._server = driver, asyncio.get_running_loop()
         self._waiting: dict[str, deque[Event]] = {}
         self._senders: dict[str, asyncio.Task[None]] = {}
-        self._counted: ConfigSpec | None = None
         driver.on_cycle.append(self._hear)
 
     def _hear(self, loop: Loop, cycle: Cycle) -> None:
-        config = self._driver.setup.config
-        if config is not self._counted:
-            self._counted = config
-            for name in config.webhooks:
-                self._count(name, "lost", 0)
-        if config.webhooks and (events := list(_events(loop, cycle))):
+        if self._driver.setup.config.webhooks and (events := list(_events(loop, cycle))):
             self._server.call_soon_threadsafe(self._queue, events)
 
     def _queue(self, events: list[Event]) -> None:
