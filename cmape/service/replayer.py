@@ -23,11 +23,14 @@ class Replayer:
         self._waiting = 0
 
     @contextmanager
-    def place(self) -> Iterator[Callable[[Job], Any]]:
-        """Gives what runs a job and waits for its answer. Read the incident only then, so that few are in memory."""
+    def place(self, *, reader: bool = False) -> Iterator[Callable[[Job], Any]]:
+        """Gives what runs a job and waits for its answer. Read the incident only then, so that few are in memory.
+
+        A `reader`, whose token may not write, never gets the last place.
+        """
         with self._lock:
-            if self._waiting >= _MOST_WAITING:
-                raise NotReady(f"{_MOST_WAITING} replays are already waiting")
+            if self._waiting >= _MOST_WAITING - reader:
+                raise NotReady(f"{self._waiting} replays are already waiting")
             process = self._process = self._process or Process(__name__, None, _SECONDS, "replays")
             self._waiting += 1
         try:

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import Field, StrictBool, StrictInt
 
 from cmape.experiments.replay.jobs import Replay, explained, incident_asked
@@ -38,11 +38,11 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
     replayer = Replayer()
 
     @api.get("/api/v1/changes/{id}/explanation")
-    def explain_a_change(id: int, replay: bool = False) -> Response:
+    def explain_a_change(request: Request, id: int, replay: bool = False) -> Response:
         """With `replay`, which takes seconds, also what had just changed and what each method would have done."""
         if (change := driver.knowledge.change(id)) is None:
             raise HTTPException(404, "there is no such change; `cmape history` lists them")
-        with replayer.place() if replay else nullcontext() as run:
+        with replayer.place(reader=not request.scope["caller"].token.writes) if replay else nullcontext() as run:
             return reply(explained(driver.knowledge, change, run))
 
     @api.get("/api/v1/explanations/{name:path}")
