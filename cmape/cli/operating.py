@@ -168,7 +168,7 @@ def database_of(config: Path | None, state_dir: Path | None, *, create: bool = F
     named = config or state.read_card(folder).config
     spec = config_at(Path(named) if named else None)
     try:
-        with state.creating(folder) if create and spec.database is None else nullcontext():
+        with state.filling(folder) if create and spec.database is None else nullcontext():
             yield database_url(spec, folder)
     except Unavailable as error:
         print(f"cmape: {error}", file=sys.stderr)

@@ -88,6 +88,18 @@ def creating(folder: Path) -> Iterator[None]:
                 each.rmdir()
 
 
+@contextmanager
+def filling(folder: Path) -> Iterator[None]:
+    """As `creating`, and the files that root adds go to the folder's owner, as whom its daemon runs."""
+    with creating(folder):
+        before, owner = set(folder.iterdir()), folder.stat()
+        try:
+            yield
+        finally:
+            for path in set(folder.iterdir()) - before if os.geteuid() == 0 else ():
+                os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+
+
 def _create(folder: Path, missing: list[Path]) -> None:
     try:
         for each in reversed(missing):
