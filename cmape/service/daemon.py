@@ -1,6 +1,7 @@
 """`cmape run`: checks everything that can be wrong, then serves HTTP in this thread and runs the loop in another."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -30,6 +31,8 @@ from cmape.service.webhooks import Webhooks
 _STOP_WITHIN = 15.0
 # How long a busy thread keeps the interpreter from one that waits. A scrape waits for it several times.
 _SWITCH_INTERVAL = 0.00025
+# Between collections. It is far fewer than in a command, since the few that a failed request leaves hold its body.
+_NEW_OBJECTS = 700
 
 
 class _Server(uvicorn.Server):
@@ -91,6 +94,7 @@ def run(config: Path | None, listen: str | None, folder: Path | None, link: bool
         if not tls and not local:
             log.warning("tokens will cross the network in the clear; set api.tls in the Config")
         sys.setswitchinterval(_SWITCH_INTERVAL)
+        gc.set_threshold(_NEW_OBJECTS)
         asyncio.run(_serve(_Server(options), listener, driver, reloader))
     log.info("stopped")
 

@@ -1,6 +1,7 @@
 """Flows, intents, changes and facts over HTTP, and what is refused."""
 
 import json
+import sys
 from contextlib import closing
 from urllib.parse import quote
 
@@ -169,3 +170,11 @@ def test_the_openapi_document_has_every_resource_and_says_which_need_the_token(d
         "paths"
     ].keys()
     assert (document["security"], document["paths"]["/metrics"]["get"]["security"]) == ([{"token": []}], [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the metric")
+def test_the_bodies_of_malformed_requests_do_not_pile_up_in_memory(daemon):
+    before = daemon.metric("cmape_process_resident_memory_bytes")
+    for _ in range(200):
+        assert daemon.http.post("/api/v1/alerts", content=b"{" + b" " * 500_000).status_code == 422
+    assert 0 < daemon.metric("cmape_process_resident_memory_bytes") < before + 60e6
