@@ -16,6 +16,8 @@ from cmape.errors import InputError
 from cmape.service import state
 
 _BAD_INPUT = (400, 401, 403, 404, 405, 413, 422)
+# What may stand in a path (RFC 3986). A proxy may tell these from their escapes.
+_AS_TYPED = "/%:@!$&'()*+,;="
 
 
 class Declined(Exception):
@@ -31,7 +33,7 @@ class Client:
 
     def __init__(self, url: str | None, given: Path | None) -> None:
         token = os.environ.get("CMAPE_TOKEN", "").strip()
-        url = url and (url if "://" in url else f"http://{url}").rstrip("/")
+        url = url and _whole(url.strip())
         folder = None if url and token and not given else state.find_folder(given)
         card = state.read_card(folder) if folder else state.Card()
         if folder and not (url or card.url):
@@ -44,6 +46,7 @@ class Client:
         if not token:
             raise InputError(f"there is no token for {self.url}; set CMAPE_TOKEN, or give --state-dir")
         self._headers = {"Authorization": f"Bearer {state.check_token(token, 'the token')}"}
+        self._headers["Content-Type"] = "application/json"
         with suppress(KeyError, OSError):
             self._headers["Cmape-User"] = quote(getpass.getuser()[:64], errors="replace")
         self._trust = _trust(self.url, card.certificate if self.url == card.url else None)
@@ -57,8 +60,11 @@ class Client:
         # A dot is escaped too, so that a name such as `..` is not taken for a step in the path.
         parts = "/".join(quote(part, safe="", errors="replace").replace(".", "%2E") for part in path)
         try:
-            status, content = self._send(method, f"{self.root}/{parts}?{urlencode(_given(query))}", body)
+            target = f"{self.root}/{parts}?{urlencode(_given(query))}".removesuffix("?")
+            status, content = self._send(method, target, body)
             answer = json.loads(content)
+            if not isinstance(answer, dict) or (status >= 300 and status != 409 and "detail" not in answer):
+                raise ValueError
         except UnicodeEncodeError:
             raise InputError("an argument is not valid UTF-8") from None
         except (OSError, HTTPException) as error:
@@ -87,9 +93,16 @@ class Client:
             connection.connect()
             # A daemon that refuses a body as too large may hang up before all of it is sent.
             with suppress(BrokenPipeError, ConnectionResetError):
-                connection.request(method, quote(url.path, "/%") + target.removesuffix("?"), content, self._headers)
+                connection.request(method, quote(url.path, _AS_TYPED) + target, content, self._headers)
             response = connection.getresponse()
             return response.status, response.read()
+
+
+def _whole(url: str) -> str:
+    url = url if "://" in url else f"http://{url}"
+    if "@" in url.split("/")[2]:
+        raise InputError("a daemon's URL takes no user or password; set CMAPE_TOKEN, or give --state-dir")
+    return url.rstrip("/")
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
