@@ -124,7 +124,7 @@ class Progress(TypedDict, total=False):
     failed: list[Any]  # all steps that have, which a repair must do without
     mended: int  # in the waves before this one, the steps that were not done have been taken back
     repairs: list[str]  # why it was repaired, each time
-    gave_way: bool  # to an intent of higher priority
+    gave_way: bool  # to an intent of higher priority, a pause or a freeze
 
 
 @dataclass(slots=True)

@@ -19,7 +19,7 @@ _LEAST_SPELL = 0.2
 
 
 class Brakes:
-    """`paused`, and each intent in `stopped`, has `by`, `reason` and `at`. Changes that are running go on."""
+    """`paused`, and each intent in `stopped`, has `by`, `reason` and `at`. For running changes, see `halts`."""
 
     def __init__(self, breaker: BreakerSpec, facts: Facts, ledger: Ledger, memory: Mapping[str, Any]) -> None:
         saved = memory.get(_MEMORY, {})

@@ -7,13 +7,13 @@ from typing import Literal
 
 from cmape.contracts import Order, Wave, objects_written
 from cmape.errors import InputError
-from cmape.execute import repairs, undo, waits
+from cmape.execute import halts, repairs, undo, waits
 from cmape.execute.brakes import Brakes
 from cmape.execute.holds import after_wave
 from cmape.execute.invariants import Excluded, Invariants
 from cmape.execute.journal import Journal, Run
 from cmape.execute.limits import Limits
-from cmape.execute.sweeps import MOST_STEPS, Sweeper, rows_of
+from cmape.execute.sweeps import MOST_STEPS, Sweeper, rows_of, stand_alone
 from cmape.execute.waves import Cutter, Draft, Unfit
 from cmape.knowledge.ledger import Ledger
 from cmape.language import codec
@@ -172,14 +172,21 @@ class Runner:
         if "undoing" in progress:
             self._go_back(run, now)
             return
+        steps = run.change.plan.steps
+        left = progress.get("left", range(progress["next"], len(steps)))
+        ahead = [position for position in left if position >= progress["next"]]
+        if (why := self._halted(run, now)) and not halts.half_done(self._domain, run.change, ahead):
+            progress["gave_way"] = True
+            journal.end(run, "done", f"{why}, so {len(left)} of its {len(steps)} steps were left out", now)
+            return
         mark, guards = facts.mark(), self._limits.in_force(run.change.intent, now)
         journal.holds.add(run.held, -1)
         if "left" in progress:
-            self._sweep(run, guards, now)
+            self._sweep(run, ahead, guards, now)
             return
         try:
             invariants = Invariants(facts, guards, journal.holds.booked_columns)
-            draft = self.cutter.cut(run.change.plan.steps, progress["next"], invariants, record=True)
+            draft = self.cutter.cut(steps, progress["next"], invariants, record=True)
         except (Unfit, Excluded) as error:
             facts.rollback(mark)
             if isinstance(error, Unfit) and repairs.ask_for(run.change, self._intents, str(error)):
@@ -193,13 +200,20 @@ class Runner:
             progress["next"], progress["paid"] = draft.end, progress.get("paid", 0.0) + draft.cost
             journal.launch(run, draft, run.held, now)
 
-    def _sweep(self, run: Run, guards: Sequence[Guard], now: float) -> None:
-        """Of the steps that stand alone and are left, starts those that apply now. If none does, the change is over.
+    def _halted(self, run: Run, now: float) -> str:
+        """Why a change is to end early. One whose steps depend on each other is safer finished."""
+        intent = self._intents.get(run.change.intent)
+        independent = intent and intent.spec.independent and stand_alone(self._domain, run.change.plan.steps)
+        if "left" in run.progress or independent:
+            return halts.why_halt(self._brakes, self._limits, run.change.intent, now)
+        return ""
 
-        Only so many are looked at in one cycle, from the step `next` on.
+    def _sweep(self, run: Run, ahead: Sequence[int], guards: Sequence[Guard], now: float) -> None:
+        """Of the steps that stand alone and are `ahead`, starts those that apply now. If none does, the change is over.
+
+        Only so many are looked at in one cycle.
         """
         journal, progress, steps = self._journal, run.progress, run.change.plan.steps
-        ahead = [position for position in progress["left"] if position >= progress["next"]]
         rows = rows_of(self._domain, self._facts, steps, ahead[:MOST_STEPS])
         _, objects = self._limits.allowance(guards, now, progress["touched"])
         draft, taken = self._sweeper.sweep(rows, guards, math.inf, objects, run)
@@ -211,6 +225,11 @@ class Runner:
         elif len(ahead) > MOST_STEPS:
             progress["next"] = ahead[MOST_STEPS]
             journal.agenda.set(run, now)
+        elif why := self._halted(run, now):
+            # It came this far only for an object that is half done, which no other change may now put right.
+            progress["gave_way"] = True
+            self.turn_round(run, f"{why}, and what it has begun cannot be finished")
+            self._go_back(run, now)
         else:
             journal.end(run, "done", f"{len(progress['left'])} of its {len(steps)} steps were left out", now)
 

@@ -81,7 +81,8 @@ class Rewards:
         """Reads the rewards that are due, on facts that are no older than that."""
         for change in moved:
             if change.status not in OPEN and change.id in self._pending and "due" not in self._pending[change.id]:
-                if change.status in ("expired", "refused"):
+                halted = change.status == "done" and "gave_way" in change.progress
+                if halted or change.status in ("expired", "refused"):
                     self._drop(change.id)
                 else:
                     self._ended(change.id, change.plan, now, change.status == "done")

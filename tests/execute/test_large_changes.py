@@ -7,6 +7,7 @@ from cmape.execute.sweeps import MOST_STEPS
 from cmape.knowledge.errors import Unavailable
 from cmape.language import codec
 from tests.apps.networks import check_bookings, cut, delivered, edited, network, rows, ways
+from tests.experiments.replay.incidents import replay
 from tests.rig import DIALS, Rig, merged, wants
 
 LINKS = "A-B:100:1 A-C:100:1 C-B:100:1 A-D:100:2 D-B:100:2"
@@ -187,3 +188,60 @@ def test_no_large_change_runs_in_shadow_mode_or_before_it_is_approved(tmp_path, 
     paths = {name: flow["paths"] for name, flow in rows(rig.simulation.backend.world, "Flow").items()}
     assert {change.status for change in rig.run(30).changes()} == {status}
     assert {name: flow["paths"] for name, flow in rows(rig.simulation.backend.world, "Flow").items()} == paths
+
+
+# Each step reads what the one before it wrote, so it has a wave of its own, which takes a second.
+IN_TURN = {"actions": {"turn": {"when": "sum(each.value for each in Dial) >= 0"}}}
+FREEZE = {"night": {"freeze": "now >= 10.5 and now < 50"}}
+
+
+def in_turn(folder, *steps, intent=ALL_FOLLOW, **more):
+    """From 10 s on, one change turns the dials a, b, c and d to 1 by these steps, such as "a1"."""
+    tasks = {"turn_all": {"methods": {"each": {"do": [f"turn(Dial['{dial}'], {to})" for dial, to in steps]}}}}
+    scenario = wants(*"abcd", faults=[{"kind": "slow-step", "delay": "1s"}])
+    return Rig(folder, scenario, merged(DIALS, IN_TURN, {"tasks": tasks}), {"follow": intent}, **more)
+
+
+def dials(rig):
+    return [rig.true("Dial", name, "value") for name in "abcd"]
+
+
+@pytest.mark.parametrize(
+    ("brake", "reason"),
+    [("pause", "the loop is paused"), ("stop", "follow is stopped"), ("freeze", "the guard night has frozen changes")],
+)
+def test_a_pause_or_a_freeze_ends_a_large_change_after_its_wave_and_the_rest_is_planned_later(tmp_path, brake, reason):
+    rig = in_turn(tmp_path, "a1", "b1", "c1", "d1", guards=FREEZE if brake == "freeze" else None).run(10.5)
+    intent = "follow" if brake == "stop" else None
+    if brake != "freeze":
+        rig.ask(lambda loop: loop.executor.brakes.pause("ann", "", intent))
+    assert dials(rig.run(49)) == [1, 0, 0, 0]
+    first = rig.changes()[0]
+    assert (first.status, first.reason) == ("done", f"{reason}, so 3 of its 4 steps were left out")
+    assert not first.attempted
+    rig.ask(lambda loop: loop.resume("ann", intent))
+    assert dials(rig.run(120)) == [1, 1, 1, 1]
+    rig.simulation.close()
+    assert replay(rig)["same"]
+
+
+@pytest.mark.parametrize("mode", ["auto", "approve"])
+def test_a_pause_leaves_no_object_between_two_of_its_steps_even_across_a_crash(tmp_path, mode):
+    rig = in_turn(tmp_path, "a9", "b1", "a1", "c1", "d1", config={"mode": mode}).run(10)
+    if mode == "approve":
+        rig.ask(lambda loop: loop.executor.proposals.approve(1, "ann"))
+    rig.run(10.5).ask(lambda loop: loop.executor.brakes.pause("ann", ""))
+    assert dials(rig.restart().run(49)) == [1, 1, 0, 0]
+    assert not rig.loop.executor.journal.runs
+
+
+def test_a_change_that_cannot_finish_an_object_in_a_freeze_is_taken_back(tmp_path):
+    late = {"for": {"dial": "Dial"}, "never": "dial.name == 'a' and dial.value == 1 and now > 10.5"}
+    rig = in_turn(tmp_path, "a9", "b1", "a1", "c1", "d1", guards=FREEZE | {"late": late}).run(49)
+    assert (dials(rig), rig.changes()[0].status) == ([0, 0, 0, 0], "undone")
+
+
+def test_a_change_that_a_freeze_cut_short_teaches_the_learner_nothing(tmp_path):
+    learning = ALL_FOLLOW | {"strategy": "1P2L", "learn": {"reward": "sum(dial.value for dial in Dial)"}}
+    rig = in_turn(tmp_path, "a1", "b1", "c1", "d1", intent=learning, guards=FREEZE).run(120)
+    assert [each.reward for news in rig.news for each in news.experience] == [4]
