@@ -43,6 +43,14 @@ spec:
         flow.curbed: false
 
   tasks:
+    serve_usual_rate:
+      description: Let a flow send its usual rate, where it is or else on other paths.
+      params: {flow: Flow}
+      methods:
+        where_there_is_room:
+          choose: {paths: "[flow.paths] + limited_detours(flow, flow.rate_usual)"}
+          do:
+            - squeeze(flow, paths, flow.rate_usual)
     end_curb:
       params: {flow: Flow}
       methods:

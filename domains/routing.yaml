@@ -178,6 +178,12 @@ spec:
           choose: {paths: splits(flow)}
           do:
             - reroute(flow, paths)
+        keep_limit:
+          description: A flow that is limited needs room only for what it sends.
+          when: flow.limit < inf
+          choose: {paths: "limited_detours(flow, flow.limit)"}
+          do:
+            - squeeze(flow, paths, flow.limit)
 
     # No remedy fills another link to the load at which relief starts. One flow moves alone only if that shows.
     relieve:

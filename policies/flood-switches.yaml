@@ -24,6 +24,21 @@ spec:
   priority: 81
 ---
 apiVersion: cmape/v1
+kind: Intent
+metadata:
+  name: curbed-flows-served
+  description: >
+    A curbed flow that is cut off, or that routing had to limit further, gets its usual rate. This comes before
+    routing's own recovery, which would give the flood all the room.
+spec:
+  for: {flow: Flow}
+  where: flow.curbed and not flow.withdrawn
+  ensure: flow.connected and flow.limit >= 95% * flow.rate_usual
+  by: serve_usual_rate(flow)
+  order_by: -flow.priority
+  priority: 101
+---
+apiVersion: cmape/v1
 kind: Guard
 metadata:
   name: keep-curbs
@@ -31,4 +46,4 @@ metadata:
 spec:
   for: {flow: Flow}
   where: flow.curbed
-  never: flow.limit > old(flow.limit) and old(flow.connected)
+  never: flow.limit > max(old(flow.limit), flow.rate_usual) and old(flow.connected)

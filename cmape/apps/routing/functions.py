@@ -83,6 +83,13 @@ FUNCTIONS = [
     ),
     declare(recovery.detours, _FLOW, _PATHS, _SEARCH, "the shortest usable path with room for all of the flow"),
     declare(recovery.splits, _FLOW, _PATHS, _SEARCH, "up to four usable paths that together have room for it"),
+    declare(
+        recovery.limited_detours,
+        {**_FLOW, "limit": "rate"},
+        _PATHS,
+        _SEARCH,
+        "a detour, or else a split, for as much of it as this limit lets in",
+    ),
     declare(recovery.claims, _FLOW, _ROUTES, _OTHERS, "the shortest path that has room if lower priorities give way"),
     declare(recovery.rations, _FLOW, _ROUTES, _OTHERS, "paths for the most it can send if lower priorities give way"),
     declare(recovery.last_resorts, _FLOW, _ROUTES, _SEARCH, "live paths, even if drained, just healed or full"),

@@ -28,22 +28,26 @@ class Route(NamedTuple):
     limit: float
 
 
-def demand_of(facts: Facts, flow: int) -> tuple[int, int, float]:
-    """A flow's source, target and whole rate."""
+def demand_of(facts: Facts, flow: int, limit: float = math.inf) -> tuple[int, int, float]:
+    """A flow's source, target and whole rate, or as much of it as a limit lets in."""
     flows = facts.tables["Flow"].columns
-    return flows["source"].data[flow], flows["target"].data[flow], (flows["rate"].data[flow] + 1e-4) // 1
+    return flows["source"].data[flow], flows["target"].data[flow], (min(flows["rate"].data[flow], limit) + 1e-4) // 1
 
 
-def detours(facts: Facts, flow: int) -> tuple[Paths, ...]:
-    way = Space.for_flow(facts, flow).shortest(*demand_of(facts, flow))
+def detours(facts: Facts, flow: int, limit: float = math.inf) -> tuple[Paths, ...]:
+    way = Space.for_flow(facts, flow).shortest(*demand_of(facts, flow, limit))
     return (whole(way),) if way else ()
 
 
-def splits(facts: Facts, flow: int) -> tuple[Paths, ...]:
+def splits(facts: Facts, flow: int, limit: float = math.inf) -> tuple[Paths, ...]:
     """The widest path, and others for what it cannot take."""
-    source, target, need = demand_of(facts, flow)
+    source, target, need = demand_of(facts, flow, limit)
     routes = _routes(Space.for_flow(facts, flow).spread(source, target, need), need)
     return tuple(route.paths for route in routes if route.limit == math.inf)
+
+
+def limited_detours(facts: Facts, flow: int, limit: float) -> tuple[Paths, ...]:
+    return detours(facts, flow, limit) or splits(facts, flow, limit)
 
 
 def claims(facts: Facts, flow: int) -> tuple[Route, ...]:
