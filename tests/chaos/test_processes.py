@@ -19,6 +19,8 @@ NETWORK = {
     "topology": {"links": [{"between": pair, "capacity": "100T"} for pair in (["A", "B"], ["B", "C"], ["C", "A"])]},
     "nodes": [{"name": name, "tier": tier, "cpu": 1e7} for name, tier in (("A", "core"), ("B", "core"), ("C", "edge"))],
 }
+# Shorter than the lease, so that a period ends during every failover.
+SHORT_PERIODS = {"Billing": {"standard": {"period": "2s"}}}
 
 
 @contextmanager
@@ -71,6 +73,23 @@ def check(daemon, acknowledged):
     assert len(daemon.items("flows")) == list(slices.values()).count(1)
 
 
+def invoices(daemon):
+    """The closed ones with their lines, oldest first."""
+    headings = daemon.items("invoices", status="closed")[::-1]
+    return [daemon.get("invoices/t", period=heading["period"]) for heading in headings]
+
+
+def check_billing(daemon, earlier):
+    """No closed invoice has changed, and each slice is billed for one unbroken stretch of time."""
+    closed, reached = invoices(daemon), {}
+    assert closed[: len(earlier)] == earlier != []
+    assert [invoice["number"] for invoice in closed] == list(range(1, len(closed) + 1))
+    for line in (line for invoice in closed for line in invoice["lines"] if line["item"] == "reservation"):
+        assert reached.get(line["slice"], line["from"]) == line["from"]
+        reached[line["slice"]] = line["to"]
+    assert set(reached.values()) == {closed[-1]["to"]}
+
+
 def test_kill_9_under_load_loses_no_acknowledged_slice_and_books_none_twice(daemons, tmp_path):  # noqa: F811
     port, random = free_port(), Random(9)
     daemon = daemons(configure(tmp_path, NETWORK), listen=f"127.0.0.1:{port}", env=TOKEN)
@@ -88,7 +107,7 @@ def test_kill_9_under_load_loses_no_acknowledged_slice_and_books_none_twice(daem
 
 def test_restarting_postgresql_and_freezing_the_leader_lose_nothing(daemons, tmp_path, postgres):  # noqa: F811
     ports = [free_port(), free_port()]
-    config = configure(tmp_path, NETWORK, database=postgres.url, lease="3s")
+    config = configure(tmp_path, NETWORK, database=postgres.url, lease="3s", objects=SHORT_PERIODS)
     pair = [daemons(config, not i, state=f"s{i}", listen=f"127.0.0.1:{p}", env=TOKEN) for i, p in enumerate(ports)]
     with clients(ports) as acknowledged:
         for crash in (False, True):
@@ -98,6 +117,7 @@ def test_restarting_postgresql_and_freezing_the_leader_lose_nothing(daemons, tmp
             more(acknowledged)
             leader = wait_for(lambda: next((daemon for daemon in pair if daemon.ready), None))
             other = pair[1 - pair.index(leader)]
+            billed = invoices(leader)
             leader.process.send_signal(signal.SIGSTOP)
             other.wait_for(lambda other=other: other.ready)
             more(acknowledged)
@@ -105,3 +125,4 @@ def test_restarting_postgresql_and_freezing_the_leader_lose_nothing(daemons, tmp
             leader.wait_for(lambda leader=leader: leader.metric("cmape_errors_total", kind="fenced"))
         more(acknowledged)
     check(other, acknowledged)
+    check_billing(other, billed)
