@@ -1,5 +1,7 @@
 """What no command can do without, as a program: options by Typer, libraries, parsing the input, and the output."""
 
+import atexit
+import gc
 import importlib
 import sys
 from pathlib import Path
@@ -49,6 +51,9 @@ def floor(output: Path, needs: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    app = typer.Typer(rich_markup_mode=None)
+    # As in cmape, which would otherwise be quicker than its floor.
+    atexit.register(gc.freeze)
+    gc.set_threshold(50_000)
+    app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command()(floor)
     app()

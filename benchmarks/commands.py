@@ -88,7 +88,8 @@ CASES = {
     "distill": Case(f"{FEW} --model {{made}}", STUDY, _model),
     "reproduce": Case(needs="json"),
     "slice compare": Case("requests.csv --scenario busy.yaml", f"{LOOP} ./requests.csv"),
-    "lab": Case("lab.yaml --duration 1s", f"os_ken.ofproto.ofproto_v1_3_parser {DAEMON}"),
+    # The time of its daemon and switches is not counted, so the floor has none of their libraries.
+    "lab": Case("lab.yaml --duration 1s", f"{FILES} numba {RULES} ./lab.yaml"),
     "status": Case(),
     "history": Case(),
     "explain": Case("{made} --quick", first=sites.incident),
@@ -175,7 +176,7 @@ def _cost(name: str, case: Case, daemon: Daemon, fewest: int) -> Cost:
 
     seconds, output = _least(once, fewest)
     (daemon.folder / "output").write_bytes(output)
-    return Cost(seconds, _least(lambda: _run([*_FLOOR, "output", *filled(case.needs)], daemon))[0])
+    return Cost(seconds, _least(lambda: _run([*_FLOOR, "output", *filled(case.needs)], daemon), fewest)[0])
 
 
 def _lab_scenario(folder: Path, size: sites.Size) -> None:
