@@ -30,8 +30,9 @@ function verdicts(guards) {
 
 function outcome({ restored, left_out_by, reward, facts }) {
   const rows = facts.map(({ what, words }) => [h("code", {}, text(what)), text(words.before), text(words.observed)]);
+  const state = left_out_by ? "no longer applied" : restored ? "held again" : "was still broken";
   const words = [
-    restored === null ? null : h("li", {}, left_out_by ? "The intent no longer applied." : restored ? "The intent held again." : "The intent was still broken."),
+    restored !== null && h("li", {}, `The intent ${state}.`),
     reward && h("li", {}, `Reward: ${known(reward.predicted)} predicted, ${known(reward.observed)} observed.`),
   ].filter(Boolean);
   return (
