@@ -174,12 +174,19 @@ def heading(cell: str) -> tuple[str, str]:
 
 
 def columns_of(header: Sequence[str], synonyms: Mapping[str, Sequence[str]]) -> dict[str, Column]:
-    """Where each known column is. Its own name wins over a synonym, and an earlier synonym over a later one."""
-    headings = map(heading, header[:_MOST_COLUMNS])
-    found = {word: Column(position, unit) for position, (word, unit) in enumerate(headings)}
-    return {
+    """Where each known column is. Its own name wins over a synonym, and an earlier synonym over a later one.
+
+    Failing those, the `rate` is the only column with a unit of rate, such as `Peak (Mbps)`.
+    """
+    headings = [(word, Column(at, unit)) for at, (word, unit) in enumerate(map(heading, header[:_MOST_COLUMNS]))]
+    found = dict(headings)
+    columns = {
         name: found[word] for name, others in synonyms.items() for word in reversed((name, *others)) if word in found
     }
+    if "rate" in synonyms and "rate" not in columns:
+        rates = [column for _, column in headings if re.fullmatch(_RATE_UNIT, column.unit, re.IGNORECASE)]
+        columns |= {"rate": rates[0]} if len(rates) == 1 else {}
+    return columns
 
 
 def _check_headings(

@@ -108,6 +108,13 @@ def test_a_malformed_topology_gets_its_line_and_cause(tmp_path, name, text, mess
         read_topology(saved(tmp_path, name, text))
 
 
+def test_the_only_column_with_a_unit_of_rate_is_the_rate_of_demands(tmp_path):
+    [demand] = read_traffic(saved(tmp_path, "a.csv", "from,to,Peak (Mbps)\nA,B,7\n"), NODES).demands
+    assert demand.rate == 7e6
+    with pytest.raises(InputError, match="no column 'rate'"):
+        read_traffic(saved(tmp_path, "b.csv", "from,to,Peak (Mbps),Mean (Mbps)\nA,B,7,3\n"), NODES)
+
+
 def test_lists_give_weights_risks_delay_bounds_and_pins(tmp_path):
     links = read_topology(saved(tmp_path, "a.csv", "from,to,metric,SRLG\nA,B,7,x; y\n")).links
     assert (links[0].weight, links[0].risks) == (7, ("x", "y"))
