@@ -95,12 +95,16 @@ spec:
       params: {m: Migration}
       methods:
         hard:
+          when: &room >
+            m.target != m.source and m.target.capacity - m.target.load >= min(m.source.load, m.source.capacity)
           choose: &sizes {size: "[1, 2, 5, 10, 20]"}
           do: in_batches(m, size, false)
         soft:
+          when: *room
           choose: *sizes
           do: in_batches(m, size, true)
         cold:
+          when: *room
           do: ["restart(m)", "take_over(m, m.left)"]
 
     in_batches:

@@ -144,13 +144,19 @@ class Simulation:
         others = [type for type in world.tables if not (self._routed and type in ("Flow", "Link"))]
         objects = {type: self._measure(type, *_attributes(world, type)) for type in others}
         metrics = [
-            {"name": gauge.name, "labels": dict(zip(gauge.labels, labels, strict=True)), "value": float(value)}
-            for gauge in self._gauges
-            for labels, value in gauge.read(self.loop.facts).items()
-            if math.isfinite(value)
+            {"name": name, "labels": labels, "value": float(value)}
+            for name, labels, value in self._metrics()
+            if not isinstance(value, InputError) and math.isfinite(value)
         ]
         changes = [_show(self.changes[id]) for id in sorted(self.changes)]
         return Result(flows, links, changes, objects, summary, metrics)
+
+    def _metrics(self) -> Iterator[tuple[str, dict[str, str], Any]]:
+        for gauge in self._gauges:
+            for labels, value in gauge.read(self.loop.facts).items():
+                yield gauge.name, dict(zip(gauge.labels, labels, strict=True)), value
+        for name, expression in self._domain.gauges.items():
+            yield "domain_gauge", {"name": name}, expression.attempt(self.loop.facts)
 
     def _measure(self, type: str, *attributes: str) -> dict[str, dict[str, Any]]:
         """Attributes by object. They are read as expressions, since an app may derive any of them."""

@@ -11,6 +11,7 @@ from cmape.experiments.studies import migration
 from cmape.plan.htn.search import Query
 from cmape.plan.strategies import Pick
 from tests.cli.terminal import cmape
+from tests.service.daemons import document, write
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,21 @@ def test_a_plan_takes_the_time_and_loses_the_requests_that_the_twin_predicts(cho
     assert world["Migration"]["lost"].data[1] == pytest.approx(lost)
     assert experience.reward == pytest.approx(experience.option.predicted)
     assert {world["Switch"]["controller"].data[id] for id in world["Switch"].members} == {world["Controller"].id("new")}
+
+
+@pytest.mark.parametrize(
+    ("target", "capacity", "left"), [("new", 500, 0), ("new", 499, 1), ("old", 500, 1)], ids=["room", "small", "itself"]
+)
+def test_switches_move_only_to_another_controller_that_has_room(tmp_path, target, capacity, left):
+    objects = {
+        "Controller": {"old": {"capacity": 2000, "running": True}, "new": {"capacity": capacity}},
+        "Migration": {"m": {"source": "old", "target": target}},
+        "Switch": {"s": {"controller": "old", "load": 500}},
+    }
+    scenario = write(tmp_path / "s.yaml", document("Scenario", "s", uses=["migration"], duration="2m", objects=objects))
+    result = cmape("simulate", scenario, "--json").json
+    assert len(result["changes"]) == 1 - left
+    assert {"name": "domain_gauge", "labels": {"name": "migration_switches_left"}, "value": left} in result["metrics"]
 
 
 def test_the_learner_leaves_a_plan_that_loses_more_than_the_planner_believes():
