@@ -91,7 +91,7 @@ spec:
 
   actions:
     admit:
-      params: &deal {slice: Slice, template: Template, hosts: "list[Node]", profit: float, carried: float}
+      params: &deal {slice: Slice, template: Template, hosts: "list[Node]", profit: float, carried: rate}
       when: >
         slice.status == 'requested' and now < slice.expires
         and any(bid.template == template and can_host(slice, bid.functions, hosts)
@@ -125,7 +125,7 @@ spec:
         slice.reason: "''"
         slice.asking_price: None
     rehost:
-      params: {slice: Slice, hosts: "list[Node]", carried: float}
+      params: {slice: Slice, hosts: "list[Node]", carried: rate}
       when: slice.status == 'admitted' and can_host(slice, slice.functions, hosts)
       set:
         slice.hosts: hosts

@@ -126,7 +126,8 @@ def intent(answer: Json) -> Iterator[str]:
 
 def replay(answer: Json) -> Iterator[str]:
     files = "edited files" if answer["edited"] else "the same files"
-    yield f"Replayed {answer['cycles']:,} cycles from {when(answer['from'])} to {when(answer['until'])} with {files}."
+    cycles = counted(answer["cycles"], "cycle")
+    yield f"Replayed {cycles} from {when(answer['from'])} to {when(answer['until'])} with {files}."
     yield from (f"  edited: {name}" for name in answer["edited"])
     rows = [row for row in answer["changes"] if row["differs"] or answer["recorded"] <= _REPLAYED_SHOWN]
     for row in rows[:_REPLAYED_SHOWN]:

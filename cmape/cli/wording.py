@@ -24,7 +24,9 @@ def title(change: Json) -> str:
 
 
 def _note(change: Json) -> str:
-    by = "" if change["by"] in change["reason"] else f"asked by {change['by']}"
+    # One that runs may be an undo.
+    verb = "asked" if change["status"] == "running" else "approved"
+    by = "" if change["by"] in change["reason"] else f"{verb} by {change['by']}"
     notes = [note for note in (change["reason"], by) if note]
     return f" [{'; '.join(notes)}]" if notes else ""
 

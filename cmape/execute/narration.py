@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from cmape.contracts import Change, Plan, Step
+from cmape.contracts import Change, Plan
 from cmape.knowledge.ledger import Ledger, log
 from cmape.language import codec
 from cmape.language.codec import in_words
@@ -17,16 +17,18 @@ _PREFIXES = {"proposed": "awaits approval: ", "shadowed": "would do: ", "refused
 
 def steps_in_words(plan: Plan, domain: Domain | None = None) -> str:
     actions = plan.actions
-    shown = [codec.show_call(step.action, _with_units(step, domain)) for step in actions[:_STEPS_SHOWN]]
+    shown = [call_in_words(step.action, step.args, domain) for step in actions[:_STEPS_SHOWN]]
     words = "; ".join(text if len(text) <= _STEP_WIDTH else f"{text[: _STEP_WIDTH - 4]}...)" for text in shown)
     return words + (f"; and {len(actions) - len(shown)} more" if len(actions) > len(shown) else "")
 
 
-def _with_units(step: Step, domain: Domain | None) -> Sequence[Any]:
-    if domain is None:
-        return step.args
-    pairs = zip(domain.actions[step.action].params.values(), step.args, strict=True)
-    return [in_words(arg, type.kind) if unit_of(type) and isinstance(arg, float) else arg for type, arg in pairs]
+def call_in_words(name: str, args: Sequence[Any], domain: Domain | None) -> str:
+    """Rates and durations have their units, if the domain has such an action or task. It may have been edited since."""
+    called = domain.actions.get(name) or domain.tasks.get(name) if domain else None
+    if called and len(called.params) == len(args):
+        pairs = zip(called.params.values(), args, strict=True)
+        args = [in_words(arg, type.kind) if unit_of(type) and isinstance(arg, float) else arg for type, arg in pairs]
+    return codec.show_call(name, args)
 
 
 def _say(change: Change, ledger: Ledger, words: str, level: int = logging.INFO) -> None:

@@ -17,11 +17,15 @@ Json = dict[str, Any]
 
 
 class SecondLook(NamedTuple):
-    """What only a replay finds: what had just changed, each method's best plan, and the twin's values after it."""
+    """What only a replay finds: what had just changed, each method's best plan, and the twin's values after it.
+
+    `summary` is the change's own steps, with the units that the domain of that time gives them.
+    """
 
     trigger: list[Json]
     methods: list[Json]
     predicted: Mapping[str, Any]
+    summary: str
 
 
 def heading(change: Change) -> Json:
@@ -37,8 +41,10 @@ def explain_change(change: Change, reward: float | None, look: SecondLook | str 
     observed = decision.get("learning", {}).get("observation", [])
     observes = decision.get("observes") or [f"observation {number}" for number in range(1, len(observed) + 1)]
     plans = plans_of(change)
+    if found:
+        plans[0]["summary"] = found.summary
     return {
-        "change": heading(change),
+        "change": heading(change) | {"summary": plans[0]["summary"]},
         "strategy": decision.get("strategy"),
         "how": how_of(change),
         "broken": list(_broken(decision)),

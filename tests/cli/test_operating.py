@@ -43,7 +43,7 @@ def test_a_change_waits_for_approval_and_can_be_rejected_and_undone(start):
     acts = [(act["who"], act["what"]) for act in answer(daemon, "history", "--acts")["items"]]
     assert acts == [("admin (noc)", "reject"), ("admin", "add flow"), ("admin (noc)", "approve")]
     assert [change["id"] for change in answer(daemon, "history", "--status", "done", "--since", "1h")["items"]] == [1]
-    assert "recover(video) by detour" in daemon.command("history", 1).stdout
+    assert "[approved by admin (noc)]\n  recover(video) by detour" in daemon.command("history", 1).stdout
 
 
 def test_many_proposals_are_decided_at_once_and_none_that_is_newer_than_asked(start, tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import pytest
 from cmape.cli import explain_text
 from cmape.experiments.replay.jobs import explained
 from cmape.knowledge.store import KnowledgeBase
+from cmape.service.api.changes import summary
 from tests.cli.terminal import cmape
 from tests.experiments.replay.incidents import explain, healing, learning, replay
 from tests.rig import HEALTHY, SERVICES, Rig, fails, merged, never_works
@@ -71,6 +72,19 @@ def test_times_rates_and_shares_are_shown_as_such(tmp_path):
     for said in ("from 0% to 95%", "the decision, 3 s later:", "service.traffic = 2 Gbit/s", "2027-01-15T08:01:13Z"):
         assert said in first
     assert "service.until = 2027-01-15T08:01:13Z, now = 2027-01-15T08:01:13Z" in second
+
+
+def test_the_steps_of_a_change_have_their_units(tmp_path, tmp_path_factory):
+    more = """
+    actions: {throttle: {params: {service: Service, to: rate}, set: {service.healthy: 'true'}}}
+    tasks: {heal: {methods: {by_restart: {do: 'throttle(service, 2G)'}}}}
+    """
+    rig = Rig(tmp_path, fails("db"), merged(SERVICES, more), {"healthy": HEALTHY}).run(30)
+    assert words(explain(rig, 1)).splitlines()[0].endswith("throttle(db, 2 Gbit/s)")
+    change = rig.knowledge.change(1)
+    assert summary(change, rig.loop.planner.domain)["summary"] == "throttle(db, 2 Gbit/s)"
+    without_it = healing(tmp_path_factory.mktemp("edited")).loop.planner.domain
+    assert summary(change, without_it)["summary"] == "throttle(db, 2000000000)"
 
 
 def test_what_a_long_plan_sets_again_and_again_is_predicted_by_its_last_step(tmp_path):

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from cmape.contracts import Change, Violation
 from cmape.errors import InputError
 from cmape.execute import undo
+from cmape.execute.narration import steps_in_words
 from cmape.experiments.replay.incident import Incident
 from cmape.experiments.replay.player import Player
 from cmape.explain.changes import SecondLook
@@ -70,9 +71,8 @@ def second_look(incident: Incident) -> SecondLook:
     def look(loop: Loop, violation: Violation, turned: Turned) -> SecondLook:
         assert incident.focus is not None
         trigger = _trigger(loop.facts, violation, turned, incident.focus.decision["units"])
-        return SecondLook(
-            trigger, survey(loop, violation, _SURVEY_SECONDS), _predicted(loop, violation, incident.focus)
-        )
+        methods, predicted = survey(loop, violation, _SURVEY_SECONDS), _predicted(loop, violation, incident.focus)
+        return SecondLook(trigger, methods, predicted, steps_in_words(incident.focus.plan, loop.planner.domain))
 
     return at_decision(incident, look)
 

@@ -2,20 +2,21 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from cmape.contracts import Change, Order, Status
 from cmape.errors import InputError
-from cmape.execute.narration import steps_in_words
-from cmape.language.codec import show_call
+from cmape.execute.narration import call_in_words, steps_in_words
+from cmape.language.domain import Domain
 from cmape.loop import Loop
 from cmape.service.api.wire import Cursor, Limit, Name, Page, Problem, page, reply, who
 from cmape.service.driver import Driver
 
 
-def summary(change: Change) -> dict[str, Any]:
+def summary(change: Change, domain: Domain | None = None) -> dict[str, Any]:
     return {
         "id": change.id,
         "at": change.at,
@@ -25,18 +26,19 @@ def summary(change: Change) -> dict[str, Any]:
         "status": change.status,
         "reason": change.reason,
         "by": change.by,
-        "summary": steps_in_words(change.plan),
+        "summary": steps_in_words(change.plan, domain),
     }
 
 
-def _with_steps(change: Change) -> dict[str, Any]:
+def _with_steps(change: Change, domain: Domain) -> dict[str, Any]:
     steps = [{"action": step.action, "args": step.args} for step in change.plan.actions]
-    return summary(change) | {"cost": change.plan.cost, "steps": steps}
+    return summary(change, domain) | {"cost": change.plan.cost, "steps": steps}
 
 
-def _whole(change: Change) -> dict[str, Any]:
-    return _with_steps(change) | {
-        "tree": [each._asdict() | {"summary": show_call(each.name, each.args)} for each in change.plan.tree],
+def _whole(change: Change, domain: Domain) -> dict[str, Any]:
+    tree = [each._asdict() | {"summary": call_in_words(each.name, each.args, domain)} for each in change.plan.tree]
+    return _with_steps(change, domain) | {
+        "tree": tree,
         "decision": change.decision,
         "waves": [
             {"number": wave.number, "at": wave.at, "undoes": wave.undoes, "orders": [*map(_order, wave.orders)]}
@@ -73,7 +75,7 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
             return 200 if id not in loop.executor.journal.runs else 202 if late else None
 
         status = await driver.desk.see_through(request, ended)
-        return reply(_whole(await asyncio.to_thread(stored, id)), status)
+        return reply(_whole(await asyncio.to_thread(stored, id), driver.setup.domain), status)
 
     @api.get("/api/v1/changes", response_model=Page)
     def list_changes(
@@ -88,12 +90,12 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
         found = driver.knowledge.changes(
             intent=intent, status=status, subject=subject, since=since, before=cursor, limit=limit + 1
         )
-        return reply(page(found, limit, _with_steps, lambda change: change.id))
+        return reply(page(found, limit, partial(_with_steps, domain=driver.setup.domain), lambda change: change.id))
 
     @api.get("/api/v1/changes/{id}")
     def get_change(id: int) -> Response:
         """With its decomposition tree, the plans that were weighed, and its waves."""
-        return reply(_whole(stored(id)))
+        return reply(_whole(stored(id), driver.setup.domain))
 
     @api.post("/api/v1/changes/{id}/approve", responses=refusals)
     async def approve_change(id: int, request: Request) -> Response:

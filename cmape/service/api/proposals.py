@@ -43,7 +43,8 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
                 return None
             setbacks = [change for change in decided if change.status not in wanted][:_SETBACKS_SHOWN]
             counts = dict(Counter(change.status for change in decided))
-            return {"changes": counts, "setbacks": [*map(summary, setbacks)]}, 202 if still_open else 200
+            shown = [summary(change, driver.setup.domain) for change in setbacks]
+            return {"changes": counts, "setbacks": shown}, 202 if still_open else 200
 
         return reply(*await driver.desk.see_through(request, ended))
 

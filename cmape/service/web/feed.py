@@ -7,6 +7,7 @@ from collections import deque
 from typing import Any
 
 from cmape.contracts import Change
+from cmape.language.domain import Domain
 from cmape.loop import Cycle, Loop
 from cmape.service.api.changes import summary
 from cmape.service.driver import Driver
@@ -17,9 +18,9 @@ _WATCHED_FOR = 10.0
 _SAMPLE_EVERY, _SAMPLES_KEPT = 5.0, 360
 
 
-def brief(change: Change) -> dict[str, Any]:
+def brief(change: Change, domain: Domain) -> dict[str, Any]:
     """Small, however many objects the change is about."""
-    return summary(change) | {"subject": change.subject[:_NAMES_SHOWN], "subjects": len(change.subject)}
+    return summary(change, domain) | {"subject": change.subject[:_NAMES_SHOWN], "subjects": len(change.subject)}
 
 
 def gauges(loop: Loop, driver: Driver, *names: str) -> dict[str, Any]:
@@ -44,7 +45,7 @@ class Feed:
         now = time.monotonic()
         self._mark += len(cycle.news.changes)
         if now < self._asked + _WATCHED_FOR:
-            self._moved.extend(map(brief, cycle.changes[-_CHANGES_KEPT:]))
+            self._moved.extend(brief(change, self._driver.setup.domain) for change in cycle.changes[-_CHANGES_KEPT:])
         else:
             self._moved.clear()
         if now >= self._sampled + _SAMPLE_EVERY:

@@ -53,7 +53,7 @@ def add_routes(api: APIRouter, driver: Driver) -> None:
     ) -> Response:
         """Changes without their steps, newest first."""
         found = driver.knowledge.changes(intent=intent, status=status, before=cursor, limit=limit + 1)
-        return reply(page(found, limit, brief, lambda change: change.id))
+        return reply(page(found, limit, lambda change: brief(change, driver.setup.domain), lambda change: change.id))
 
     @api.get("/api/v1/web/profit")
     async def get_profit() -> Response:
