@@ -30,6 +30,7 @@ spec:
       accuracy: {type: float, default: 80%, description: how often the alarm is right}
       window: {type: duration, default: 20s, description: the time that a reading of the loss is the mean of}
       noise: {type: float, default: 0.1, description: the standard deviation of a reading of the loss}
+      doubt: {type: float, default: 30%, description: by how much the table may be wrong about a harmless threat}
       horizon: {type: duration, default: 10m, description: how long a flood is expected to go on}
 
       flooded: {type: bool, derived: self.traffic_anomaly > 4}
@@ -51,6 +52,21 @@ spec:
           [min(((self.loss - self.frailty * self.losses[threat.column]) / self.noise) ** 2 / 2, 12)
            + (min(self.misfits[threat.column] - min(self.misfits), 12) if len(self.misfits) == len(Threat) else 0)
            for threat in self.threats]
+      lenient_misfits:
+        type: list[float]
+        description: >
+          the same, but a harmless threat explains any loss within the `doubt` of the table, with or without `frailty`.
+          An error in the table is the same in every reading, and would otherwise add up to a certainty
+        after: [self.flooded, self.loss]
+        update: >
+          [] if not self.flooded else self.lenient_misfits if not self.steady else
+          [min(((self.loss - self.losses[threat.column] * self.frailty if not threat.harmless else
+                 max(0, self.loss - self.losses[threat.column] * max(1, self.frailty) / max(1 - self.doubt, 1%),
+                     self.losses[threat.column] * min(1, self.frailty) / (1 + self.doubt) - self.loss))
+                / self.noise) ** 2 / 2, 12)
+           + (min(self.lenient_misfits[threat.column] - min(self.lenient_misfits), 12)
+              if len(self.lenient_misfits) == len(Threat) else 0)
+           for threat in self.threats]
       readings: {type: int, default: 0, after: self.loss, update: self.readings + 1 if self.steady else 0}
       mean_loss:
         type: float
@@ -64,7 +80,7 @@ spec:
       fitted:
         type: float
         default: 2
-        description: the weight of the table and the readings so far. At inf, the table is never corrected
+        description: the weight of the table and the readings so far. At 1e9, the table is never corrected
         after: self.loss
         update: self.fitted + self.table_loss ** 2 if self.flooded and self.steady and self.fitted < 20 else self.fitted
       frailty:
@@ -81,14 +97,24 @@ spec:
       losses:
         type: list[float]
         derived: self.in_force.losses if self.in_force else [threat.loss for threat in self.threats]
-      odds:
+      first_odds:
         type: list[float]
+        description: before any reading
         derived: >
           [threat.prior
            * (1 if not self.alarm else self.accuracy if self.alarm == threat
               else (1 - self.accuracy) / (len(Threat) - 1))
-           * (2.71828 ** -self.misfits[threat.column] if len(self.misfits) == len(Threat) else 1)
            for threat in self.threats]
+      odds:
+        type: list[float]
+        derived: >
+          self.first_odds if len(self.misfits) != len(Threat) else
+          [self.first_odds[threat.column] * 2.71828 ** -self.misfits[threat.column] for threat in self.threats]
+      lenient_odds:
+        type: list[float]
+        derived: >
+          self.first_odds if len(self.lenient_misfits) != len(Threat) else
+          [self.first_odds[threat.column] * 2.71828 ** -self.lenient_misfits[threat.column] for threat in self.threats]
       table_loss:
         type: float
         description: what the table expects now
@@ -96,8 +122,9 @@ spec:
       suspect: {type: Threat, derived: "max(Threat, key=lambda threat: self.odds[threat.column])"}
       hostile:
         type: bool
-        description: the chance that it is harmless is below 0.1%
-        derived: sum(self.odds[threat.column] for threat in Threat if threat.harmless) < 0.1% * sum(self.odds)
+        description: the chance that it is harmless is below 0.1%, even if the table is wrong about that
+        derived: >
+          sum(self.lenient_odds[threat.column] for threat in Threat if threat.harmless) < 0.1% * sum(self.lenient_odds)
 
       # The last decision, and what it promises.
       ordered_at: {type: float, kind: desired, default: 0}

@@ -14,6 +14,7 @@ from cmape.experiments.simulate import simulate
 from cmape.experiments.studies import flood
 from cmape.experiments.study import Trial
 from cmape.knowledge import recording
+from tests.apps.networks import cut, delivered, network, ways
 from tests.cli.terminal import cmape
 from tests.experiments.replay.incidents import replay
 from tests.rig import Rig
@@ -54,6 +55,15 @@ def test_a_crowd_that_the_alarm_takes_for_bots_is_not_blocked(tmp_path):
     rig = Rig(tmp_path, scenario("crowd", "bots")).run(2 * 3600)
     assert "block" not in taken(rig)
     assert taken(rig).count("scale-out") >= 8
+
+
+def test_an_error_in_the_table_does_not_add_up_to_blocking_a_crowd(tmp_path):
+    """Each reading of the crowd's true 0.3 is nearer to what this table has for bots than for a crowd."""
+    spec = scenario("crowd", "bots", lacks=["scale-out", "scrub", "rate-limit"], frailty=0.7, fitted=1e9)
+    rig = Rig(tmp_path, spec)
+    measures = rig.loop.facts["Measure"]
+    measures["losses"].write(measures.id("syn-cookies"), (0.9, 0.02, 0.49, 0.21))
+    assert set(taken(rig.run(700))) == {"syn-cookies"}
 
 
 def test_a_service_with_nothing_better_gets_a_rate_limit(tmp_path):
@@ -135,3 +145,31 @@ def test_a_flow_is_curbed_while_it_floods_others_and_not_for_a_surge_that_fits(t
     assert steps(shipped) == ["curb", "uncurb", "lift_limit"]
     (surge := tmp_path / "surge.yaml").write_text(shipped.read_text().replace("6 Mbit/s", "500 kbit/s"))
     assert steps(surge) == []
+
+
+def flooded_link(more, *events, **objects):
+    """`visitors` floods the link of a call from 4 s to 204 s, and is curbed to 2 Mbit/s."""
+    surge = {"at": 4, "flow": "visitors", "set": {"rate": "30M"}, "lasting": 200}
+    spec = network(f"A-B:10:1 {more}", "call:A-B:6:0 visitors:A-B:1:0", surge, *events, objects=objects)
+    return spec | {"uses": ["flood-switches"]}
+
+
+@pytest.mark.parametrize("capacity", [9, 100], ids=["room for what it sends", "room for the whole flood"])
+def test_a_curbed_flow_leaves_a_drained_link_and_stays_curbed_until_its_flood_ends(tmp_path, capacity):
+    spec = flooded_link(f"A-C:{capacity}:1 C-B:{capacity}:1", Link={"A-B": {"drain_from": 20}})
+    rig = Rig(tmp_path, spec).run(21)
+    assert rig.true("Link", "A-B", "booked_ab") == 0
+    assert delivered(rig) == {"call": 6, "visitors": 2}
+    assert (rig.run(210).true("Flow", "visitors", "limit"), ways(rig, "visitors")) == ("inf", {"ACB": 1})
+
+
+def test_a_curbed_flow_that_is_cut_off_does_not_take_the_room_of_the_others(tmp_path):
+    rig = Rig(tmp_path, flooded_link("A-C:8:1 C-B:8:1", cut("A-B", 20)))
+    assert delivered(rig.run(21)) == {"call": 6, "visitors": 1}
+
+
+def test_a_curbed_flow_that_had_to_give_way_gets_its_usual_rate_back_and_no_more(tmp_path):
+    spec = flooded_link("", {"at": 20, "link": "A-B", "set": {"capacity": "1M"}, "lasting": 30})
+    rig = Rig(tmp_path, spec)
+    assert delivered(rig.run(49))["visitors"] < 0.6
+    assert delivered(rig.run(100)) == {"call": 6, "visitors": 1}
