@@ -128,7 +128,7 @@ def _intent(intent: Json) -> tuple[str, ...]:
     state, learning = intent["state"], intent["learning"]
     if any(each["subject"] for each in intent["violations"]):
         state += f" for {counted(intent['broken'], 'object')}"
-    progress = learning and "{decisions} decisions, {explorations} exploring, mean reward {reward:.3g}".format(
-        **learning
+    progress = learning and "{}, {explorations} exploring, mean reward {reward:.3g}".format(
+        counted(learning["decisions"], "decision"), **learning
     )
     return intent["name"], state, intent["mode"], intent["strategy"], progress or ""

@@ -15,6 +15,8 @@ from cmape.language.unmet import operands
 
 _MOST_PARTS, _MOST_ITEMS = 12, 8
 _DAY = 86400.0
+# In `lost < 3% * load`, neither is a share.
+_FACTOR = re.compile(r"\*\s*[\d.]+\s*%|%\s*\*")
 
 
 class Witness:
@@ -51,7 +53,9 @@ def unit_of(type: Type, condition: str = "") -> str | None:
         return type.kind
     if type.kind != "float":
         return None
-    return "time" if re.search(r"(?<![\w.])now\b", condition) else "share" if "%" in condition else None
+    if re.search(r"(?<![\w.])now\b", condition):
+        return "time"
+    return "share" if "%" in _FACTOR.sub("", condition) else None
 
 
 def unit_by_value(type: Type, value: Any, now: float) -> str | None:

@@ -74,6 +74,13 @@ def test_times_rates_and_shares_are_shown_as_such(tmp_path):
     assert "service.until = 2027-01-15T08:01:13Z, now = 2027-01-15T08:01:13Z" in second
 
 
+@pytest.mark.parametrize("ensure", ["service.load < 50% * 300", "service.load < 300 * 50%"])
+def test_a_percentage_that_is_a_factor_makes_no_share_of_a_number(tmp_path, ensure):
+    scenario = fails("db") | {"events": [{"at": 10, "for": {"service": "Service"}, "set": {"load": 200}}]}
+    rig = healing(tmp_path, {"ensure": ensure, "by": "restart(service)"}, scenario).run(30)
+    assert explain(rig, 1, quick=True)["broken"][0]["words"] == "service.load = 200"
+
+
 def test_the_steps_of_a_change_have_their_units(tmp_path, tmp_path_factory):
     more = """
     actions: {throttle: {params: {service: Service, to: rate}, set: {service.healthy: 'true'}}}
@@ -85,6 +92,14 @@ def test_the_steps_of_a_change_have_their_units(tmp_path, tmp_path_factory):
     assert summary(change, rig.loop.planner.domain)["summary"] == "throttle(db, 2 Gbit/s)"
     without_it = healing(tmp_path_factory.mktemp("edited")).loop.planner.domain
     assert summary(change, without_it)["summary"] == "throttle(db, 2000000000)"
+
+
+def test_what_an_app_keeps_to_itself_is_no_trigger(tmp_path):
+    repair = {"k": 1, "m": 1, "requester": "A", "survivors": ["B"]}
+    scenario = {"uses": ["erasure-repair"], "topology": {"links": [{"between": ["A", "B"], "capacity": "1G"}]}}
+    rig = Rig(tmp_path, scenario | {"objects": {"Repair": {"disk": repair}}}).run(5)
+    turned = [each["attribute"] for each in explain(rig, 1)["trigger"]]
+    assert turned == ["began"]
 
 
 def test_what_a_long_plan_sets_again_and_again_is_predicted_by_its_last_step(tmp_path):

@@ -98,7 +98,8 @@ def _trigger(facts: Facts, violation: Violation, turned: Turned, units: Mapping[
     by_attribute = {text.partition(".")[2]: unit for text, unit in units.items()}
     telling, others = list[dict[str, Any]](), list[dict[str, Any]]()
     for (type, name, attribute), (before, after) in turned.items():
-        if (near and (type, name) not in near) or before == after:
+        private = attribute is not None and attribute.startswith("_")
+        if private or (near and (type, name) not in near) or before == after:
             continue
         field = facts[type][attribute or "_exists"].field
         unit = by_attribute.get(field.name) or unit_by_value(field.type, after, facts.now)
