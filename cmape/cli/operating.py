@@ -126,7 +126,7 @@ def pause(
     state_dir: StateDir = None,
     json: Json = False,
 ) -> None:
-    """Start no more changes, even after a restart. Those that are running go on."""
+    """Start no more changes, even after a restart. A running one is finished, or ended where that is safe."""
     with daemon_at(url, state_dir) as daemon:
         show(daemon.call("POST", "pause", body={"intent": intent, "reason": reason}), json, wording.brakes)
 

@@ -94,7 +94,7 @@ def add_routes(api: APIRouter, driver: Driver, reloader: Reloader) -> None:
 
     @api.post("/api/v1/pause")
     async def pause(request: Request, body: Pause | None = None) -> Response:
-        """No new change starts. Those that are running go on."""
+        """No new change starts. A running one is finished, or ended where that is safe."""
         asked = body or Pause()
 
         def act(loop: Loop) -> dict[str, Any]:
