@@ -52,7 +52,7 @@ class Storm:
         self.now = self.due = self.away_until = 0.0
         self.doom = None
         self.journaled, self.sent, self.finished = set(), set(), []
-        self.requests, self.acknowledged, self.admitted = {}, set(), set()
+        self.requests, self.acknowledged, self.admitted = {}, set(), {}
         self._save, self.knowledge.save = self.knowledge.save, self.save
         self._apply, self.backend.apply = self.backend.apply, self.apply
         self.start()
@@ -124,6 +124,11 @@ class Storm:
             self.seen[f"crash {self.doom}"] += 1
             self.doom = None
             self.now += self.random.choice([0, 1, 45])
+            # A cycle that dies reports nothing, but it may have stored the end of an undo by hand.
+            for name, id in list(self.admitted.items()):
+                stored = self.knowledge.change(id)
+                if stored and stored.status == "undone" and stored.progress.get("overruled"):
+                    del self.admitted[name]
             self.start()
             return
         self.due = cycle.due
@@ -138,9 +143,9 @@ class Storm:
                 self.finished.append(change.id)
                 if any(step.action == "admit" for step in change.plan.steps):
                     assert change.subject[0] not in self.admitted, "a slice was admitted twice"
-                    self.admitted.add(change.subject[0])
+                    self.admitted[change.subject[0]] = change.id
             elif change.progress.get("overruled") and change.subject:
-                self.admitted.discard(change.subject[0])
+                self.admitted.pop(change.subject[0], None)
         self.seen.update(what for what, _ in cycle.news.events)
         if paused and brakes.paused is paused:
             assert all(id in known or "undoing" in run.progress for id, run in runs.items()), "it began while paused"
