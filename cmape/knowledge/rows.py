@@ -1,6 +1,6 @@
 """From the contracts' objects to rows, which are tuples in the order of their table's columns, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -11,6 +11,9 @@ from cmape.knowledge.batch import Act, Bill, ModelVersion, SavedModel
 from cmape.language.writes import Write
 
 Row = tuple[Any, ...]
+
+# With its own type, because what mypy infers for `map(tuple, writes)` differs from run to run.
+_bare: Callable[[Row], Row] = tuple
 
 # Two keys of four-byte letters still fit one entry of a PostgreSQL index.
 _LONGEST_KEY = 200
@@ -67,7 +70,7 @@ def read_whole_change(whole: Any) -> Change:
 
 
 def plan_row(change: int, plan: Plan) -> Row:
-    return change, plan.cost, plan.score, dump(([*map(tuple, plan.steps)], [*map(tuple, plan.tree)], plan.choice))
+    return change, plan.cost, plan.score, dump(([*map(_bare, plan.steps)], [*map(_bare, plan.tree)], plan.choice))
 
 
 def _read_plan(cost: float, score: float, body: str) -> Plan:
@@ -86,7 +89,7 @@ def read_wave(row: Any) -> Wave:
 
 
 def _order(order: Order) -> Row:
-    effects = [*map(tuple, order.writes)], [*map(tuple, order.inverse)], order.undo
+    effects = [*map(_bare, order.writes)], [*map(_bare, order.inverse)], order.undo
     return order.id, order.action, order.args, *effects, order.repeatable, order.result, order.error
 
 
